@@ -1,0 +1,22 @@
+"""Symbol ids and limits that every kernel shares. anygram/symbols.py repeats them for Python."""
+
+from libc.stdint cimport uint32_t
+
+ctypedef uint32_t symbol_t
+
+cdef enum:
+    UNKNOWN = 0
+    START = 1
+    END = 2
+    SYMBOL_BITS = 26
+    BREAK = 0x3FFFFFF  # not a symbol: never predicted, and no context reaches across it
+    MAX_CONTEXT = 255  # no model looks further back
+
+
+cdef extern from "portable.h" nogil:
+    void prefetch "anygram_prefetch" (const void* address)
+
+
+cdef inline bint is_boundary(symbol_t symbol) noexcept nogil:
+    """Whether a position is context only. Every array of ids begins with such a position."""
+    return symbol == START or symbol == BREAK

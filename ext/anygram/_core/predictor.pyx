@@ -1,0 +1,78 @@
+"""What every frozen model can do, so that scoring, mixing and generation are written once."""
+
+from libc.stdlib cimport calloc, free
+
+import numpy as np
+
+from anygram._core.common cimport BREAK, MAX_CONTEXT, UNKNOWN, is_boundary, symbol_t
+from anygram._core.rng cimport Rng, uniform
+
+
+cdef class Predictor:
+    """A conditional distribution over symbols. predictor.pxd gives each method's contract."""
+
+    cdef int score(
+        self, const symbol_t* here, const symbol_t* symbols, Py_ssize_t count, double* out
+    ) noexcept nogil:
+        return -1
+
+    cdef int spread(self, const symbol_t* here, double weight, double* out) noexcept nogil:
+        return -1
+
+    cdef int draw(self, const symbol_t* here, Rng* rng, int* depth) noexcept nogil:
+        """Draws by a pass over the vocabulary, for models that have no shorter way."""
+        cdef double* mass = <double*>calloc(self.size, sizeof(double))
+        cdef double remaining = 0
+        cdef int symbol, drawn = UNKNOWN
+        if mass == NULL or self.spread(here, 1, mass) < 0:
+            free(mass)
+            return -1
+        for symbol in range(self.size):
+            remaining += mass[symbol]
+        remaining *= uniform(rng)
+        for symbol in range(self.size):
+            if mass[symbol] > 0:
+                drawn = symbol
+                remaining -= mass[symbol]
+                if remaining < 0:
+                    break
+        free(mass)
+        depth[0] = 0
+        return drawn
+
+    cdef int check(self, const symbol_t[::1] ids, Py_ssize_t start, Py_ssize_t stop) except -1:
+        """Refuses ids that would lead the unchecked kernels out of bounds."""
+        cdef Py_ssize_t i
+        cdef symbol_t size = self.size, stray = 0
+        if not 0 <= start <= stop <= ids.shape[0] or ids.shape[0] == 0 or not is_boundary(ids[0]):
+            raise ValueError("ids must begin with a boundary and hold the range asked for")
+        with nogil:
+            for i in range(max(0, start - <Py_ssize_t>MAX_CONTEXT), stop):
+                stray |= (ids[i] >= size) & (ids[i] != BREAK)
+        if stray:
+            raise ValueError("an id is outside the vocabulary")
+        return 0
+
+    def probabilities(self, const symbol_t[::1] ids, Py_ssize_t start, double[::1] out):
+        """Fills out with the probability of each id from start on; a boundary gets 1."""
+        cdef Py_ssize_t count = out.shape[0]
+        cdef int status
+        if count == 0:
+            return
+        self.check(ids, start, start + count)
+        with nogil:
+            status = self.score(&ids[start], &ids[start], count, &out[0])
+        if status < 0:
+            raise MemoryError
+
+    def distribution(self, const symbol_t[::1] context):
+        """The probability of every symbol after a context."""
+        cdef int status
+        self.check(context, context.shape[0], context.shape[0])
+        result = np.zeros(self.size)
+        cdef double[::1] out = result
+        with nogil:
+            status = self.spread(&context[0] + context.shape[0], 1, &out[0])
+        if status < 0:
+            raise MemoryError
+        return result

@@ -1,0 +1,48 @@
+"""Markov models of any order over words, characters, DNA and music."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from anygram.corpus import Corpus as Corpus
+    from anygram.corpus import read as read
+    from anygram.errors import AnygramError as AnygramError
+    from anygram.models.additive import Additive as Additive
+    from anygram.models.aggregate import Aggregate as Aggregate
+    from anygram.models.base import Model as Model
+    from anygram.models.kneser_ney import KneserNey as KneserNey
+    from anygram.models.loading import load as load
+    from anygram.models.mixture import Mixture as Mixture
+    from anygram.models.pitman_yor import HPYLM as HPYLM
+    from anygram.models.pitman_yor import VPYLM as VPYLM
+    from anygram.models.recommended import train as train
+
+__version__ = "0.1.0"
+
+# Each name is imported on first use, so that a program pays only for what it calls.
+_HOMES = {
+    "Additive": "models.additive",
+    "Aggregate": "models.aggregate",
+    "AnygramError": "errors",
+    "Corpus": "corpus",
+    "HPYLM": "models.pitman_yor",
+    "KneserNey": "models.kneser_ney",
+    "Mixture": "models.mixture",
+    "Model": "models.base",
+    "VPYLM": "models.pitman_yor",
+    "load": "models.loading",
+    "read": "corpus",
+    "train": "models.recommended",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'anygram' has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module(f"anygram.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

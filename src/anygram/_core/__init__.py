@@ -1,0 +1,1 @@
+"""Compiled kernels: no I/O and no policy. The sources are under ext/."""

@@ -1,0 +1,1 @@
+"""Studies of trained models: data, plots and reports."""

@@ -1,0 +1,71 @@
+"""The errors that users can cause, and the checks on options that raise them."""
+
+import importlib
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from types import ModuleType
+
+
+class AnygramError(Exception):
+    """A mistake that the user can mend. The message names the cause and the remedy."""
+
+
+class InputError(AnygramError, ValueError):
+    """A corpus, a text or a matrix of counts cannot be used."""
+
+
+class OptionError(AnygramError, ValueError):
+    """An option is out of range, or does not apply."""
+
+
+class FormatError(AnygramError, ValueError):
+    """A model file is damaged, or is of a kind or version that cannot be read."""
+
+
+class FileError(AnygramError, OSError):
+    """A file cannot be opened or written."""
+
+
+class MissingExtraError(AnygramError, ImportError):
+    """A feature needs an optional package."""
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Imports an optional package, or says how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise MissingExtraError(
+            f'this needs {module.partition(".")[0]}; install it with: pip install "anygram[{extra}]"'
+        ) from error
+
+
+def check_integer(name: str, value: object, low: int, high: float = math.inf) -> int:
+    """Returns an option as an int, if it is a whole number from low to high."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise OptionError(f"{name} must be a whole number {_span(low, high)}, not {value!r}")
+    return int(value)
+
+
+def check_number(name: str, value: object, low: float, high: float = math.inf) -> float:
+    """Returns an option as a float, if it is finite and from low to high."""
+    if not isinstance(value, Real) or not math.isfinite(value) or not low <= float(value) <= high:
+        raise OptionError(f"{name} must be a number {_span(low, high)}, not {value!r}")
+    return float(value)
+
+
+def check_seed(seed: object) -> int:
+    """Returns a seed as an int that the kernels' generator takes."""
+    return check_integer("seed", seed, 0, 2**63 - 1)
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> str:
+    """Returns an option, if it is one of the choices."""
+    if not isinstance(value, str) or value not in choices:
+        raise OptionError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+    return value
+
+
+def _span(low: float, high: float) -> str:
+    return f"of at least {low}" if high == math.inf else f"from {low} to {high}"

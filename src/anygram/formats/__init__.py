@@ -1,0 +1,1 @@
+"""Files that anygram reads and writes, other than corpora."""

@@ -1,0 +1,54 @@
+"""Threads over kernels that release the GIL."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
+from typing import TypeVar
+
+from anygram.errors import check_integer
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def thread_count(threads: int | None) -> int:
+    """The number of threads asked for, or by default the processors that this process may use."""
+    if threads is not None:
+        return check_integer("threads", threads, 1, 1024)
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def thread_map(
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int | None
+) -> Iterator[Result]:
+    """Yields function(item) in order, reading only a few items ahead.
+
+    The pool lasts for one call, since one kept alive would hang a forked child. Keep the items
+    small: Ctrl-C waits for those that are running.
+    """
+    count = thread_count(threads)
+    rest = iter(items)
+    first = list(islice(rest, 2)) if count > 1 else []
+    several = len(first) > 1
+    rest = chain(iter(first), rest)
+    del first
+    if not several:
+        yield from map(function, rest)
+        return
+
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(count)
+    running: deque[Future[Result]] = deque()
+    try:
+        for item in rest:
+            running.append(pool.submit(function, item))
+            if len(running) > 2 * count:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,24 @@
+"""Reserved ids, limits and array types. The kernels have the same values in common.pxd."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+UNKNOWN, START, END = 0, 1, 2
+RESERVED = ("<unk>", "<s>", "</s>")
+BREAK = (1 << 26) - 1  # not a symbol: never predicted, and no context reaches across it
+
+MAX_VOCABULARY = BREAK - 1
+MAX_CONTEXT = 255
+MAX_ORDER = 64
+MAX_TOKENS = (1 << 31) - 1
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    Array = NDArray[Any]
+    Ids = NDArray[np.uint32]
+    Offsets = NDArray[np.int64]
+    Floats = NDArray[np.float64]
+else:  # importing numpy.typing would slow every start
+    Array = Ids = Offsets = Floats = np.ndarray

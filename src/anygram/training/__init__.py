@@ -1,0 +1,1 @@
+"""What the trainers share: resources, shards and the passes over them."""

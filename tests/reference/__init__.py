@@ -1,0 +1,1 @@
+"""Every model again in plain NumPy: slow, and meant to be checked by eye."""
