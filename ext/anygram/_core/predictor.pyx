@@ -1,11 +1,17 @@
 """What every frozen model can do, so that scoring, mixing and generation are written once."""
 
+from libc.math cimport log
+from libc.stdint cimport int64_t
 from libc.stdlib cimport calloc, free
 
 import numpy as np
 
 from anygram._core.common cimport BREAK, MAX_CONTEXT, UNKNOWN, is_boundary, symbol_t
 from anygram._core.rng cimport Rng, uniform
+
+
+cdef enum:
+    BATCH = 2048  # probabilities held at a time while their logarithms are summed
 
 
 cdef class Predictor:
@@ -65,6 +71,33 @@ cdef class Predictor:
         if status < 0:
             raise MemoryError
 
+    def log_sums(self, const symbol_t[::1] ids, const int64_t[::1] edges):
+        """The log probability of each stretch of ids between two edges."""
+        cdef Py_ssize_t rows = edges.shape[0] - 1, row
+        cdef int status
+        for row in range(rows):
+            if edges[row] > edges[row + 1]:
+                raise ValueError("edges must not fall")
+        result = np.zeros(rows)
+        if rows == 0:
+            return result
+        cdef double[::1] out = result
+        self.check(ids, edges[0], edges[rows])
+        with nogil:
+            status = sum_logs(self, &ids[0], &edges[0], rows, &out[0])
+        if status < 0:
+            raise MemoryError
+        return result
+
+    def log_probability(self, const symbol_t[::1] ids):
+        """The log probability of a few ids, at the least cost for a call."""
+        cdef int64_t[2] edges = [0, ids.shape[0]]
+        cdef double total = 0
+        self.check(ids, 0, edges[1])
+        if sum_logs(self, &ids[0], edges, 1, &total) < 0:
+            raise MemoryError
+        return total
+
     def distribution(self, const symbol_t[::1] context):
         """The probability of every symbol after a context."""
         cdef int status
@@ -76,3 +109,26 @@ cdef class Predictor:
         if status < 0:
             raise MemoryError
         return result
+
+
+cdef int sum_logs(
+    Predictor predictor, const symbol_t* ids, const int64_t* edges, Py_ssize_t rows, double* out
+) noexcept nogil:
+    """Multiplies probabilities, and takes a logarithm only when the product nears underflow."""
+    cdef double batch[BATCH]
+    cdef int64_t first = edges[0], last = edges[0], position
+    cdef Py_ssize_t row
+    cdef double product
+    for row in range(rows):
+        product = 1
+        for position in range(edges[row], edges[row + 1]):
+            if position == last:
+                first, last = position, min(position + <int64_t>BATCH, edges[rows])
+                if predictor.score(ids + first, ids + first, last - first, batch) < 0:
+                    return -1
+            product *= batch[position - first]
+            if not 1e-100 < product < 1e100:
+                out[row] += log(product)
+                product = 1
+        out[row] += log(product)
+    return 0

@@ -6,6 +6,7 @@ alone and copied anywhere, and a damaged file cannot hold a cycle. A context tha
 not a node but a leaf, which points into the training text.
 """
 
+cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from anygram._core.common cimport BREAK, MAX_CONTEXT, SYMBOL_BITS, symbol_t
@@ -49,6 +50,7 @@ cdef struct Path:
     Step steps[MAX_CONTEXT + 1]
 
 
+@cython.final
 cdef class Tree(Predictor):
     cdef readonly int max_depth
     # As in an ARPA file: `own` and `backoff` are log10, and a record replaces the backed-off value.
@@ -67,8 +69,11 @@ cdef class Tree(Predictor):
     cdef const double* hyper  # rows of discount, strength, alpha, beta, one for each depth
     cdef double tail_pass  # the share of a leaf's customers that goes on at each further symbol
 
+    # Finds the contexts of `here` that the tree holds.
     cdef void walk(self, const symbol_t* here, Path* path) noexcept nogil
-    cdef double weigh(self, const Path* path, double* weights) noexcept nogil
+    # Sets weights[k] so that p = weights[0] * p_0 + the sum over k > 0 of weights[k] * own_k. For
+    # a tree that is not logarithmic.
+    cdef void weigh(self, const Path* path, double* weights) noexcept nogil
 
 
 cdef inline const Child* children_of(const Node* node) noexcept nogil:
@@ -169,6 +174,12 @@ cdef inline void leaf_step(Tree tree, int depth, double customers, Step* step) n
     """The weights at a context below a leaf, where each customer has a table to itself."""
     cdef const double* hyper = tree.hyper + 4 * depth
     step.node = NULL
-    step.only.own = customers * (1 - hyper[0]) / (hyper[1] + customers)
+    step.only.own = customers * (1 - hyper[0]) / (hyper[1] + max(customers, 1.0))
     step.backoff = 1 - step.only.own
     step.stop = (customers * (1 - tree.tail_pass) + hyper[2]) / (customers + hyper[2] + hyper[3])
+
+
+cdef inline const Record* step_records(const Step* step, uint32_t* slots) noexcept nogil:
+    """A context's table of records. Skip the slots whose key is not below the tree's size."""
+    slots[0] = step.node.records if step.node else 1
+    return records_of(step.node) if step.node else &step.only

@@ -1,0 +1,362 @@
+"""Prediction from the frozen context tree.
+
+With u_k the last k symbols, p_k(w) = own(u_k, w) + backoff(u_k) * p_(k-1)(w). The prediction mixes
+the p_k by the probability of stopping at each depth; the deepest context found takes the rest.
+"""
+
+cimport cython
+from libc.math cimport exp, log10
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport free, malloc
+
+import numpy as np
+
+from anygram._core.common cimport BREAK, MAX_CONTEXT, is_boundary, prefetch, symbol_t
+from anygram._core.predictor cimport Predictor
+from anygram._core.rng cimport Rng, uniform
+
+cdef enum:
+    BATCH = 256  # positions that descend together, so that their cache misses overlap
+
+cdef double LN10 = 2.302585092994046
+
+cdef struct Descent:
+    # One position on its way down the tree.
+    const Node* node
+    int64_t leaf  # a position in the stored text, once the nodes have run out
+    double current  # p_k at the depth reached
+    double settled  # the mass of the depths already passed
+    double reach  # the probability of getting this deep
+    uint32_t code  # the leaf's weight
+    bint seen  # the symbol has had a record at every depth so far
+
+
+cdef Text text_of(array) except *:
+    if array.ndim != 1 or array.dtype not in (np.uint8, np.uint16, np.uint32):
+        raise ValueError("the stored text is of the wrong type")
+    cdef const uint8_t[::1] data = array.view(np.uint8)
+    cdef Text text = Text(NULL, array.shape[0], array.itemsize)
+    if data.shape[0]:
+        text.data = &data[0]
+    return text
+
+
+@cython.final
+cdef class Tree(Predictor):
+    """A context tree over arrays that it reads and never changes."""
+
+    def __init__(
+        self, const uint64_t[::1] cells, int64_t root, const double[::1] unigram, int max_depth, *,
+        bint logarithmic=False, history=None, symbols=None, int leaf_depth=0,
+        const double[:, ::1] hyper=None, double tail_pass=1, Predictor base=None,
+        double base_weight=0,
+    ):
+        if not 0 <= root < cells.shape[0] // 2 or not 3 <= unigram.shape[0] < BREAK:
+            raise ValueError("the tree has no root")
+        if not 0 <= leaf_depth <= max_depth <= MAX_CONTEXT:
+            raise ValueError("the tree's depth is out of range")
+        if leaf_depth and (hyper is None or hyper.shape[0] <= leaf_depth or hyper.shape[1] != 4):
+            raise ValueError("the tree lacks hyperparameters")
+        if base is not None and base.size != unigram.shape[0]:
+            raise ValueError("the tree and its base differ in size")
+        self.cells, self.cells_end = &cells[0], &cells[0] + cells.shape[0]
+        self.root = <const Node*>self.cells + root
+        if not is_whole(self.cells_end, self.root):
+            raise ValueError("the root is cut short")
+        cdef const double[::1] totals = np.cumsum(unigram)
+        self.arrays = (cells, unigram, totals, history, symbols, hyper)
+        self.size, self.unigram, self.unigram_totals = unigram.shape[0], &unigram[0], &totals[0]
+        self.max_depth, self.leaf_depth, self.logarithmic = max_depth, leaf_depth, logarithmic
+        self.base, self.base_weight = base, base_weight if base is not None else 0
+        self.tail_pass = tail_pass
+        if leaf_depth:
+            self.hyper = &hyper[0, 0]
+            self.history = text_of(history)
+            self.symbols = text_of(history if symbols is None else symbols)
+
+    cdef int score(
+        self, const symbol_t* here, const symbol_t* symbols, Py_ssize_t count, double* out
+    ) noexcept nogil:
+        cdef Py_ssize_t start = 0
+        cdef int size
+        while start < count:
+            size = <int>min(count - start, <Py_ssize_t>BATCH)
+            if self.base is not None:
+                if self.base.score(here + start, symbols + start, size, out + start) < 0:
+                    return -1
+            if self.logarithmic:
+                score_batch(self, here + start, symbols + start, size, out + start, <char>0)
+            else:
+                score_batch(self, here + start, symbols + start, size, out + start, <int>0)
+            start += size
+        return 0
+
+    cdef void walk(self, const symbol_t* here, Path* path) noexcept nogil:
+        cdef const Node* node = self.root
+        cdef const Child* child = NULL
+        cdef Step* step = path.steps
+        cdef int depth = 0
+        while True:
+            step.node, step.backoff, step.stop = node, node.backoff, node.stop
+            path.depth = depth
+            child = next_child(self, node, here, depth)
+            if child == NULL or leaf_code(child):
+                break
+            node = child_node(self.cells, node, child)
+            if node == NULL or not is_whole(self.cells_end, node):
+                return
+            depth, step = depth + 1, step + 1
+        if child == NULL or depth >= self.leaf_depth:
+            return
+
+        cdef double customers = leaf_customers(leaf_code(child))
+        cdef symbol_t symbol = symbol_at(&self.symbols, child.target)
+        if symbol >= self.size:
+            return
+        path.depth = leaf_reach(self, child.target, here, depth + 1)
+        for depth in range(depth + 1, path.depth + 1):
+            leaf_step(self, depth, customers, path.steps + depth)
+            path.steps[depth].only.key = symbol
+            customers *= self.tail_pass
+
+    cdef void weigh(self, const Path* path, double* weights) noexcept nogil:
+        cdef double reach = 1
+        cdef int depth
+        for depth in range(path.depth):
+            weights[depth] = reach * path.steps[depth].stop
+            reach -= weights[depth]
+        weights[path.depth] = reach
+        for depth in range(path.depth, 0, -1):
+            weights[depth - 1] += weights[depth] * path.steps[depth].backoff
+
+    cdef int spread(self, const symbol_t* here, double weight, double* out) noexcept nogil:
+        cdef Path path
+        cdef double weights[MAX_CONTEXT + 1]
+        cdef const Record* records
+        cdef Py_ssize_t symbol
+        cdef uint32_t slot, slots
+        cdef int depth
+        self.walk(here, &path)
+        if self.logarithmic:
+            return spread_logarithmic(self, &path, weight, out)
+        self.weigh(&path, weights)
+        cdef double share = weight * weights[0] * (1 - self.base_weight)
+        for symbol in range(self.size):
+            out[symbol] += share * self.unigram[symbol]
+        for depth in range(1, path.depth + 1):
+            records, share = step_records(path.steps + depth, &slots), weight * weights[depth]
+            for slot in range(slots):
+                if records[slot].key < self.size:
+                    out[records[slot].key] += share * records[slot].own
+        if self.base is not None:
+            return self.base.spread(here, weight * weights[0] * self.base_weight, out)
+        return 0
+
+    cdef int draw(self, const symbol_t* here, Rng* rng, int* depth) noexcept nogil:
+        """Chooses where to stop, then backs off from there until a context gives a symbol."""
+        cdef Path path
+        cdef int level = 0, unused
+        cdef symbol_t symbol
+        self.walk(here, &path)
+        if self.logarithmic:
+            unused = Predictor.draw(self, here, rng, depth)
+            depth[0] = path.depth
+            return unused
+        while level < path.depth and uniform(rng) >= path.steps[level].stop:
+            level += 1
+        depth[0] = level
+        for level in range(depth[0], 0, -1):
+            symbol = own_symbol(path.steps + level, uniform(rng))
+            if symbol < self.size:
+                return symbol
+        if uniform(rng) < self.base_weight:
+            return self.base.draw(here, rng, &unused)
+        return first_above(
+            self.unigram_totals, self.size, uniform(rng) * self.unigram_totals[self.size - 1]
+        )
+
+
+cdef inline const Child* next_child(
+    Tree tree, const Node* node, const symbol_t* here, int depth
+) noexcept nogil:
+    """The child that the context leads to from a node at this depth, or NULL."""
+    if depth >= tree.max_depth or (depth > 0 and is_boundary(here[-depth])):
+        return NULL
+    if here[-depth - 1] == BREAK:
+        return NULL
+    return find(children_of(node), node.children, here[-depth - 1])
+
+
+cdef inline int leaf_reach(Tree tree, int64_t leaf, const symbol_t* here, int depth) noexcept nogil:
+    """How long a context the stored text shares, given that it shares `depth` symbols."""
+    while (
+        depth < tree.leaf_depth
+        and not is_boundary(here[-depth])
+        and here[-depth - 1] == symbol_at(&tree.history, leaf - depth - 1)
+        and here[-depth - 1] != BREAK
+    ):
+        depth += 1
+    return depth
+
+
+ctypedef fused Arithmetic:  # a compile-time switch: char for logarithmic trees
+    char
+    int
+
+
+cdef void score_batch(
+    Tree tree, const symbol_t* here, const symbol_t* symbols, int count, double* out,
+    Arithmetic arithmetic
+) noexcept nogil:
+    """Moves all positions down one level at a time: asks for their memory, then reads it."""
+    cdef Descent descents[BATCH]
+    cdef int going[BATCH]
+    cdef int leaves[BATCH]
+    cdef int leaf_depths[BATCH]
+    cdef int i, j, depth = 0, going_count = 0, kept, leaf_count = 0
+    cdef Descent* descent
+    cdef const Node* node
+    cdef const Child* child
+    cdef const Record* record
+    for i in range(count):
+        descent = descents + i
+        descent.node, descent.settled, descent.reach, descent.seen = tree.root, 0, 1, True
+        if is_boundary(symbols[i]):
+            descent.current = 0 if Arithmetic is char else 1
+            continue
+        descent.current = tree.unigram[symbols[i]]
+        if Arithmetic is char:
+            descent.current = log10(descent.current)
+        elif tree.base is not None:
+            descent.current += tree.base_weight * (out[i] - descent.current)
+        going[going_count] = i
+        going_count += 1
+
+    while going_count:
+        kept = 0
+        for j in range(going_count):
+            i = going[j]
+            descent = descents + i
+            node = descent.node
+            if depth > 0:
+                record = find_record(node, symbols[i]) if descent.seen else NULL
+                if Arithmetic is char:
+                    descent.current = record.own if record else descent.current + node.backoff
+                else:
+                    descent.seen = record != NULL
+                    descent.current = descent.current * node.backoff + (record.own if record else 0)
+            child = next_child(tree, node, here + i, depth)
+            if child == NULL:
+                continue
+            if Arithmetic is int:
+                descent.settled += descent.reach * node.stop * descent.current
+                descent.reach -= descent.reach * node.stop
+                if leaf_code(child):
+                    descent.leaf, descent.code = child.target, leaf_code(child)
+                    prefetch(<const char*>tree.history.data + descent.leaf * tree.history.width)
+                    leaves[leaf_count], leaf_depths[leaf_count] = i, depth + 1
+                    leaf_count += depth < tree.leaf_depth
+                    continue
+            descent.node = child_node(tree.cells, node, child)
+            prefetch(descent.node)
+            going[kept] = i
+            kept += descent.node != NULL
+        depth += 1
+        going_count = 0
+        for j in range(kept):
+            i = going[j]
+            node = descents[i].node
+            if not is_whole(tree.cells_end, node):
+                continue
+            prefetch(records_of(node) + home_slot(symbols[i], node.records))
+            if node.children > LISTED and not is_boundary(here[i - depth]):
+                prefetch(children_of(node) + home_slot(here[i - depth - 1], node.children))
+            going[going_count] = i
+            going_count += 1
+
+    for j in range(leaf_count):
+        i = leaves[j]
+        follow_leaf(tree, descents + i, here + i, symbols[i], leaf_depths[j])
+    for i in range(count):
+        if Arithmetic is char:
+            out[i] = exp(LN10 * descents[i].current)
+        else:
+            out[i] = descents[i].settled + descents[i].reach * descents[i].current
+
+
+cdef inline void follow_leaf(
+    Tree tree, Descent* descent, const symbol_t* here, symbol_t symbol, int depth
+) noexcept nogil:
+    cdef double customers = leaf_customers(descent.code)
+    cdef double matches = symbol_at(&tree.symbols, descent.leaf) == symbol
+    cdef Step step
+    for depth in range(depth, leaf_reach(tree, descent.leaf, here, depth) + 1):
+        leaf_step(tree, depth, customers, &step)
+        descent.current = descent.current * step.backoff + matches * step.only.own
+        descent.settled += descent.reach * step.stop * descent.current
+        descent.reach -= descent.reach * step.stop
+        customers *= tree.tail_pass
+
+
+cdef int spread_logarithmic(Tree tree, const Path* path, double weight, double* out) noexcept nogil:
+    """Each symbol takes its deepest record, times the back-off weights below that."""
+    cdef double below[MAX_CONTEXT + 1]
+    cdef double* mass = <double*>malloc(tree.size * sizeof(double))
+    cdef const Record* records
+    cdef uint32_t slot, slots
+    cdef Py_ssize_t symbol
+    cdef int depth
+    if mass == NULL:
+        return -1
+    below[path.depth] = 0
+    for depth in range(path.depth, 0, -1):
+        below[depth - 1] = below[depth] + path.steps[depth].backoff
+    cdef double scale = exp(LN10 * below[0])
+    for symbol in range(tree.size):
+        mass[symbol] = scale * tree.unigram[symbol]
+    for depth in range(1, path.depth + 1):
+        records = step_records(path.steps + depth, &slots)
+        for slot in range(slots):
+            if records[slot].key < tree.size:
+                mass[records[slot].key] = exp(LN10 * (records[slot].own + below[depth]))
+    for symbol in range(tree.size):
+        out[symbol] += weight * mass[symbol]
+    free(mass)
+    return 0
+
+
+ctypedef fused Real:
+    float
+    double
+
+
+cdef inline Py_ssize_t first_above(
+    const Real* totals, Py_ssize_t count, double level
+) noexcept nogil:
+    """The first of the rising totals that exceeds the level, or else the last."""
+    cdef Py_ssize_t first = 0, half
+    while count > 1:
+        half = count // 2
+        first += half if totals[first + half - 1] <= level else 0
+        count -= half
+    return first
+
+
+cdef inline symbol_t own_symbol(const Step* step, double level) noexcept nogil:
+    """The record at a level in [0, 1) of a context's own mass, or BREAK past that mass."""
+    cdef uint32_t slots, slot = 0
+    cdef const Record* records = step_records(step, &slots)
+    cdef const float* totals = <const float*>(records + slots)
+    cdef Py_ssize_t block
+    if level >= 1 - step.backoff:
+        return BREAK
+    if slots > LISTED:
+        block = first_above(totals, (slots + BLOCK - 1) // BLOCK, level)
+        slot = block * BLOCK
+        level -= totals[block - 1] if block else 0
+    while slot < slots:
+        level -= records[slot].own
+        if level < 0:
+            return records[slot].key
+        slot += 1
+    return BREAK

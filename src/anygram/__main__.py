@@ -1,0 +1,5 @@
+"""Lets `python -m anygram` stand for the `anygram` command."""
+
+from anygram.cli import main
+
+main()

@@ -1,0 +1,28 @@
+from anygram._core.predictor import Predictor
+from anygram.symbols import Array, Floats
+
+class Tree(Predictor):
+    def __init__(
+        self,
+        cells: Array,
+        root: int,
+        unigram: Floats,
+        max_depth: int,
+        *,
+        logarithmic: bool = False,
+        history: Array | None = None,
+        symbols: Array | None = None,
+        leaf_depth: int = 0,
+        hyper: Floats | None = None,
+        tail_pass: float = 1,
+        base: Predictor | None = None,
+        base_weight: float = 0,
+    ) -> None: ...
+    @property
+    def max_depth(self) -> int: ...
+    @property
+    def logarithmic(self) -> bool: ...
+    @property
+    def base(self) -> Predictor | None: ...
+    @property
+    def base_weight(self) -> float: ...

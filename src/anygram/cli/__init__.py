@@ -1,0 +1,68 @@
+"""The `anygram` command. Each subcommand is a module here, imported only when it is run."""
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+import click
+
+from anygram import __version__
+from anygram.cli.common import printable
+from anygram.errors import AnygramError
+
+# A command's name, and the module whose `command` it is.
+COMMANDS = {
+    "demo": "demo",
+    "train": "train",
+    "eval": "evaluate",
+    "score": "score",
+    "info": "info",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"{__name__}.{COMMANDS[cmd_name]}").command
+        return command
+
+
+@click.group("anygram", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="anygram")
+def cli() -> None:
+    """Markov models of any order over words, characters, DNA and music."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Runs a command. A user's mistake ends it with one line and no traceback."""
+    for stream in sys.stdout, sys.stderr:
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        cli.main(arguments, prog_name="anygram", standalone_mode=False)
+        sys.stdout.flush()
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.ClickException as error:
+        _fail(error.format_message(), error.exit_code)
+    except (click.Abort, KeyboardInterrupt):
+        _fail("interrupted", 130)
+    except BrokenPipeError:
+        # Python would complain when it flushed the closed stream on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except MemoryError:
+        _fail("out of memory; free some, or train with --memory", 1)
+    except (AnygramError, OSError) as error:
+        _fail(str(error), 1)
+
+
+def _fail(message: str, status: int) -> None:
+    click.echo(f"anygram: {printable(message)}", err=True)
+    sys.exit(status)

@@ -1,0 +1,61 @@
+"""Options and output that the commands share."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+# A list of Paths is a list of files, where a list of strings would be text.
+FILE = click.Path(path_type=Path, allow_dash=True)
+
+threads_option = click.option("--threads", type=int, help="Threads to use.  [default: all]")
+encoding_option = click.option("--encoding", help="The text's encoding.  [default: UTF-8]")
+adapt_option = click.option(
+    "--adapt",
+    type=click.Choice(["sequence", "document"]),
+    help="Also learn from the text as it is read, afresh for each sequence or document.",
+)
+
+
+def reading_options(command: Command) -> Command:
+    """Adds the options of `anygram.read`. Pass their values through `given`."""
+    options = [
+        click.option("--unit", help="word (default), prose, char, byte, id, dna, protein or midi."),
+        click.option("--lowercase", is_flag=True, help="Fold the text to lower case."),
+        click.option("--min-count", type=int, help="Treat rarer symbols as unknown."),
+        click.option("--max-vocabulary", type=int, help="Keep only this many symbols."),
+        click.option("--vocabulary", type=FILE, help="A file that lists the symbols."),
+        click.option("--letters27", is_flag=True, help="char: only a to z and the space."),
+        click.option("--both-strands", is_flag=True, help="dna: add each reverse complement."),
+        click.option("--intervals", is_flag=True, help="midi: steps between notes, not pitches."),
+        encoding_option,
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    """The options that the user set, so that the library's defaults hold for the rest."""
+    return {
+        name: value for name, value in options.items() if value is not None and value is not False
+    }
+
+
+def printable(text: str) -> str:
+    """Text with its control characters spelled out, so that it cannot drive a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def echo_table(rows: Sequence[Sequence[object]]) -> None:
+    """Prints rows in columns, the first to the left and the others to the right."""
+    cells = [[printable(str(value)) for value in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for first, *rest in cells:
+        aligned = (cell.rjust(width) for cell, width in zip(rest, widths[1:], strict=True))
+        click.echo("  ".join([first.ljust(widths[0]), *aligned]))

@@ -1,0 +1,154 @@
+"""The calls that every model answers."""
+
+import os
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, ClassVar
+
+import numpy as np
+
+from anygram._core.predictor import Predictor
+from anygram.corpus import Corpus, Tokenizer, Vocabulary, is_batch
+from anygram.errors import OptionError, check_integer
+from anygram.models import scoring
+from anygram.symbols import Array, Floats
+
+SHORT_TEXT = 4096  # characters scored without the machinery of a batch
+
+
+class Model:
+    """A trained, immutable model. Make one with a `train` call or `anygram.load`.
+
+    A model is its tokeniser, its `settings` (what JSON can hold), its `arrays` and the models that
+    are its `parts`. Saving and pickling keep just those, so a subclass only says, in `_compile`,
+    how they predict.
+    """
+
+    kind: ClassVar[str]  # its name in a model file
+
+    def __init__(
+        self,
+        tokenizer: Tokenizer,
+        settings: Mapping[str, Any],
+        arrays: Mapping[str, Array],
+        parts: Sequence["Model"] = (),
+    ) -> None:
+        for array in arrays.values():
+            array.flags.writeable = False
+        self.tokenizer = tokenizer
+        self.settings = MappingProxyType(dict(settings))
+        self.arrays = MappingProxyType(dict(arrays))
+        self.parts = tuple(parts)
+        self.predictor = self._compile()
+        if self.predictor.size != len(tokenizer.vocabulary):
+            raise ValueError("the arrays and the vocabulary differ in size")
+
+    def _compile(self) -> Predictor:
+        """Builds the kernel. Raises ValueError if the arrays do not fit together."""
+        raise NotImplementedError
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        """The symbols, in the order that `distribution` uses."""
+        return self.tokenizer.vocabulary
+
+    def score(self, text: Any, *, adapt: str | None = None, threads: int | None = None) -> Any:
+        """The natural-log probability of a text, end included, or an array of them for a batch."""
+        if adapt is None and type(text) is str and len(text) < SHORT_TEXT:
+            return self.predictor.log_probability(self.tokenizer.ids_of(text))
+        totals = self.score_rows(self.tokenizer.texts(text, threads=threads), adapt, threads)
+        return totals if is_batch(text) else float(totals[0])
+
+    def score_rows(
+        self, corpus: Corpus, adapt: str | None = None, threads: int | None = None
+    ) -> Floats:
+        """The log probability of each row of a corpus that this model's tokeniser has read."""
+        if adapt is None or len(corpus.ids) == 0:
+            return scoring.log_sums(self.predictor, corpus.ids, corpus.rows, threads)
+        logs = scoring.logarithm(self.probabilities(corpus, adapt, threads))
+        return np.add.reduceat(logs, corpus.rows[:-1])
+
+    def probabilities(
+        self, corpus: Corpus, adapt: str | None = None, threads: int | None = None
+    ) -> Floats:
+        """The probability of each id of such a corpus, and 1 at a start or a break."""
+        static = scoring.probabilities(self.predictor, corpus.ids, threads)
+        if adapt is None:
+            return static
+        from anygram.models.adaptation import adapted
+
+        return adapted(self, corpus, static, adapt, threads)
+
+    def evaluate(
+        self,
+        corpus: Any,
+        *,
+        adapt: str | None = None,
+        threads: int | None = None,
+        encoding: str | None = None,
+    ) -> scoring.Evaluation:
+        """Perplexity, bits a symbol, and the counts behind them."""
+        pieces = (
+            [self.tokenizer.corpus(corpus, threads=threads, encoding=encoding)]
+            if adapt == "document"
+            else self.tokenizer.batches(corpus, threads=threads, encoding=encoding)
+        )
+        return scoring.summarise(
+            (piece, self.probabilities(piece, adapt, threads)) for piece in pieces
+        )
+
+    def perplexity(self, corpus: Any, **options: Any) -> float:
+        """The perplexity of a corpus. Takes the options of `evaluate`."""
+        return self.evaluate(corpus, **options).perplexity
+
+    def distribution(self, context: Any = "", *, start: bool = True) -> Floats:
+        """The probability of each symbol of `vocabulary` coming next."""
+        return self.predictor.distribution(self.tokenizer.context(context, start))
+
+    def predict(
+        self, context: Any = "", top: int = 10, *, start: bool = True
+    ) -> list[tuple[str, float]]:
+        """The likeliest next symbols, with their probabilities."""
+        top = min(check_integer("top", top, 1), len(self.vocabulary))
+        mass = self.distribution(context, start=start)
+        best = np.argpartition(-mass, top - 1)[:top]
+        best = best[np.lexsort((best, -mass[best]))]
+        return [(self.vocabulary[i], float(mass[i])) for i in best.tolist() if mass[i] > 0]
+
+    def surprisal(self, texts: Any, **options: Any) -> dict[str, Array]:
+        """A row for each symbol, as columns. See `anygram.analysis.surprisal.surprisal`."""
+        from anygram.analysis.surprisal import surprisal
+
+        return surprisal(self, texts, **options)
+
+    def generate(self, prompt: Any = "", **options: Any) -> Any:
+        """A sampled sequence, as text. See `anygram.analysis.generation.generate`."""
+        from anygram.analysis.generation import generate
+
+        return generate(self, prompt, **options)
+
+    def save(self, path: str | os.PathLike[str], **options: Any) -> Any:
+        """Writes a model file, or ARPA if the name says so; the options are for ARPA alone."""
+        from anygram.models.loading import is_arpa_name, save_native
+
+        if is_arpa_name(path):
+            from anygram.formats.arpa import export
+
+            return export(self, path, **options)
+        if options:
+            raise OptionError(f"{', '.join(options)} applies only to a file named *.arpa")
+        return save_native(self, path)
+
+    def info(self) -> dict[str, Any]:
+        """What the model is and how it was trained."""
+        info = {"model": self.kind, "unit": self.tokenizer.unit, "vocabulary": len(self.vocabulary)}
+        parts = {"parts": [part.info() for part in self.parts]} if self.parts else {}
+        return {**info, **self.settings, **parts}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.tokenizer, dict(self.settings), dict(self.arrays), self.parts)
+
+    def __repr__(self) -> str:
+        shown = ("unit", "vocabulary", "order", "classes", "tokens")
+        fields = ", ".join(f"{key}={value!r}" for key, value in self.info().items() if key in shown)
+        return f"{type(self).__name__}({fields})"

@@ -1,0 +1,104 @@
+"""Models to files and back."""
+
+import importlib
+import os
+from pathlib import Path
+from typing import Any
+
+from anygram.corpus import Tokenizer
+from anygram.errors import AnygramError, FileError, MissingExtraError
+from anygram.formats import native
+from anygram.models.base import Model
+from anygram.symbols import Array
+
+# The only classes that a file can name.
+KINDS = {
+    "additive": "additive.Additive",
+    "aggregate": "aggregate.Aggregate",
+    "hpylm": "pitman_yor.HPYLM",
+    "kn": "kneser_ney.KneserNey",
+    "mixture": "mixture.Mixture",
+    "recommended": "recommended.Recommended",
+    "vpylm": "pitman_yor.VPYLM",
+}
+
+
+def model_class(kind: str) -> Any:
+    """The class of a kind of model."""
+    module, name = KINDS[kind].split(".")
+    return getattr(importlib.import_module(f"anygram.models.{module}"), name)
+
+
+def is_arpa_name(path: str | os.PathLike[str]) -> bool:
+    """Whether a file is named as ARPA, compressed or not."""
+    return ".arpa" in [suffix.lower() for suffix in Path(path).suffixes[-2:]] and (
+        Path(path).suffix.lower() in (".arpa", ".gz", ".bz2", ".xz", ".zst")
+    )
+
+
+def load(path: str | os.PathLike[str], *, verify: bool = True) -> Model:
+    """Opens a model file by memory map, or reads an ARPA file.
+
+    `verify=False` skips the checksum, so that only the pages in use are ever read.
+    """
+    try:
+        if Path(path).is_file():
+            with open(path, "rb") as file:
+                if native.is_native(file.read(64)):
+                    return _load_native(path, verify)
+    except AnygramError:
+        raise
+    except OSError as error:
+        raise FileError(f"cannot read {path}: {error.strerror}") from error
+    from anygram.formats.arpa import read
+
+    return read(path)
+
+
+def save_native(model: Model, path: str | os.PathLike[str]) -> None:
+    """Writes a model and its parts as one file."""
+    arrays: dict[str, Array] = {}
+    native.write(path, _pack(model, None, arrays), arrays)
+
+
+def _load_native(path: str | os.PathLike[str], verify: bool) -> Model:
+    description, arrays = native.read(path, verify)
+    try:
+        return _unpack(description, None, arrays)
+    except MissingExtraError:
+        raise
+    except native.MALFORMED as error:
+        raise native.damaged(path, error) from error
+
+
+def _pack(model: Model, inherited: Tokenizer | None, arrays: dict[str, Array]) -> dict[str, Any]:
+    def keep(role: str, array: Array) -> str:
+        """Adds an array to the file, once however many parts use it, and returns its name."""
+        name = next((name for name, kept in arrays.items() if kept is array), None)
+        name = name or f"{len(arrays)}.{role}"
+        arrays[name] = array
+        return name
+
+    description: dict[str, Any] = {"kind": model.kind, "settings": dict(model.settings)}
+    description["arrays"] = {role: keep(role, array) for role, array in model.arrays.items()}
+    if model.tokenizer is not inherited:
+        options, tables = model.tokenizer.state()
+        names = {role: keep(role, array) for role, array in tables.items()}
+        description["tokenizer"] = {"settings": options, "arrays": names}
+    description["parts"] = [_pack(part, model.tokenizer, arrays) for part in model.parts]
+    return description
+
+
+def _unpack(
+    description: dict[str, Any], tokenizer: Tokenizer | None, arrays: dict[str, Array]
+) -> Model:
+    def named(entry: dict[str, Any]) -> dict[str, Array]:
+        return {role: arrays[name] for role, name in entry["arrays"].items()}
+
+    if tokenizer is None or "tokenizer" in description:
+        entry = description["tokenizer"]
+        tokenizer = Tokenizer.from_state(entry["settings"], named(entry))
+    parts = [_unpack(part, tokenizer, arrays) for part in description["parts"]]
+    return model_class(description["kind"])(
+        tokenizer, description["settings"], named(description), parts
+    )
