@@ -1,0 +1,271 @@
+"""Reading a corpus and learning its vocabulary.
+
+There are three steps, of which the first and last may run anywhere: `scan` gives pieces with
+vocabularies of their own, a `Tally` merges those, and `remap` gives the pieces their final ids.
+The result does not depend on how the input was divided.
+"""
+
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, NamedTuple, TypedDict, Unpack
+
+import numpy as np
+
+from anygram._core.lexicon import Lexicon
+from anygram._core.scanner import count, finish
+from anygram.corpus.files import check_encoding, extension, text_chunks
+from anygram.corpus.parts import Integers, Part
+from anygram.corpus.sequences import Corpus
+from anygram.corpus.sources import Item, corpus_items, parts
+from anygram.corpus.tokenizer import Finished, Tokenizer, assemble
+from anygram.corpus.units import FORMATS, UNITS, Unit, id_mapping, make_unit
+from anygram.corpus.vocabulary import Vocabulary
+from anygram.errors import InputError, OptionError, check_integer
+from anygram.parallel import thread_map
+from anygram.progress import track
+from anygram.symbols import MAX_TOKENS, MAX_VOCABULARY, RESERVED, Array, Ids, Offsets
+
+_UNIT_FLAGS = ("lowercase", "letters27", "both_strands", "intervals")
+
+
+class ReadOptions(TypedDict, total=False):
+    """How to read a corpus. None, and False, mean the default."""
+
+    unit: Any  # one of UNITS, or a Hugging Face or SentencePiece tokeniser or its file
+    lowercase: bool
+    min_count: int | None  # rarer symbols become <unk>
+    max_vocabulary: int | None  # the most symbols to keep, besides the three reserved ones
+    vocabulary: Iterable[str] | str | os.PathLike[str] | int | None  # symbols, a file, or 0..n-1
+    encoding: str | None
+    letters27: bool  # char
+    both_strands: bool  # dna
+    intervals: bool  # midi
+
+
+class Piece(NamedTuple):
+    """Some of a corpus, with ids in a vocabulary of its own. It can be pickled."""
+
+    ids: Ids
+    rows: Offsets
+    vocabulary: Vocabulary
+    counts: Array
+
+
+class Tally:
+    """The symbols of many pieces and their total counts."""
+
+    def __init__(self) -> None:
+        self.lexicon = Lexicon()
+        self.counts = np.zeros(len(RESERVED), np.int64)
+
+    def add(self, vocabulary: Vocabulary, counts: Array) -> Ids:
+        """Counts a piece in, and returns the tally's id for each of its symbols."""
+        ids = self.lexicon.translate(vocabulary.lexicon)
+        if len(self.lexicon) > len(self.counts):
+            self.counts = np.concatenate([self.counts, np.zeros(len(self.lexicon), np.int64)])
+        self.counts[ids] += counts
+        return ids.astype(np.uint32)
+
+    def vocabulary(
+        self, min_count: int | None = None, max_vocabulary: int | None = None
+    ) -> Vocabulary:
+        """The symbols by falling count, and among equals by code point."""
+        order = self.lexicon.ranking(self.counts)
+        kept = Lexicon()
+        kept.translate(self.lexicon, order[self.counts[order] >= (min_count or 0)][:max_vocabulary])
+        return Vocabulary.from_lexicon(kept)
+
+
+def scan(
+    source: Any, *, threads: int | None = None, **options: Unpack[ReadOptions]
+) -> tuple[Unit, Iterator[Piece]]:
+    """The unit that a corpus is read in, and its pieces in order."""
+    items = corpus_items(source)
+    first = list(islice(items, 1))
+    unit = _choose_unit(options, first[0] if first else None)
+
+    def work(part: Part) -> Piece:
+        scanner = unit.scanner()
+        ids, rows = unit.scan(unit.for_training(part), scanner, False)
+        symbols = unit.alphabet[0] if unit.alphabet else Vocabulary.from_lexicon(scanner.lexicon)
+        return Piece(ids, rows, symbols, count(ids, len(symbols)))
+
+    return unit, thread_map(
+        work, parts(chain(first, items), unit, options.get("encoding")), threads
+    )
+
+
+def remap(pieces: Iterable[Piece], tokenizer: Tokenizer) -> Corpus:
+    """Pieces end to end, with the ids of a tokeniser's vocabulary."""
+
+    def work(piece: Piece) -> Finished:
+        ids = np.empty_like(piece.ids)
+        mapping = id_mapping(piece.vocabulary.lexicon, tokenizer.vocabulary)
+        starts, oov = finish(piece.ids, mapping, ids)
+        return ids, starts, piece.rows, oov
+
+    return assemble(tokenizer, map(work, pieces))
+
+
+def read(
+    source: Any,
+    *,
+    threads: int | None = None,
+    progress: bool | None = None,
+    scratch: Path | None = None,
+    **options: Unpack[ReadOptions],
+) -> Corpus:
+    """Reads a corpus and learns its vocabulary.
+
+    The source is a file name or glob, a list of Paths, or an iterable of strings, token lists or
+    integer arrays; a Corpus is returned as it is. With `scratch`, a folder, the corpus is mapped
+    from files there, and memory holds little more than the vocabulary.
+    """
+    _check(options)
+    if isinstance(source, Corpus):
+        _check_agreement(source, options)
+        return source
+    unit, pieces = scan(source, threads=threads, **options)
+    declared = _declared(options, unit)
+    tally = Tally()
+    blocks = ((tally.add(p.vocabulary, p.counts), p) for p in track(pieces, "reading", progress))
+    if scratch is None:
+        store: Any = _Memory(threads)
+    else:
+        from anygram.corpus.spool import Spool
+
+        store = Spool(Path(scratch))
+    with store:
+        for mapping, piece in blocks:
+            store.append(piece.ids, mapping, piece.rows)
+        if store.size == 0:
+            name = os.fspath(source) if isinstance(source, (str, os.PathLike)) else "the corpus"
+            name = "standard input" if name == "-" else name
+            raise InputError(f"{name} has no usable text; give it at least one {unit.name} symbol")
+        vocabulary = declared or tally.vocabulary(
+            options.get("min_count"), options.get("max_vocabulary")
+        )
+        corpus: Corpus = store.corpus(
+            Tokenizer(unit, vocabulary), id_mapping(tally.lexicon, vocabulary)
+        )
+    return corpus
+
+
+class _Memory:
+    """Holds pieces until the vocabulary is known, then maps each straight into its place."""
+
+    def __init__(self, threads: int | None) -> None:
+        self.threads = threads
+        self.size = 0
+        self.blocks: deque[tuple[int, Ids, Ids, Offsets]] = deque()
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *failure: object) -> None:
+        self.blocks.clear()
+
+    def append(self, ids: Ids, to_tally: Ids, rows: Offsets) -> None:
+        self.blocks.append((self.size, ids, to_tally, rows))
+        self.size += len(ids)
+        if self.size > MAX_TOKENS:
+            raise InputError(
+                f"a corpus in memory holds at most {MAX_TOKENS:,} tokens; set a memory cap"
+            )
+
+    def corpus(self, tokenizer: Tokenizer, from_tally: Ids) -> Corpus:
+        whole = np.empty(self.size, np.uint32)
+
+        def work(block: tuple[int, Ids, Ids, Offsets]) -> Finished:
+            start, ids, to_tally, rows = block
+            out = whole[start : start + len(ids)]
+            starts, oov = finish(ids, from_tally[to_tally], out)
+            return out, starts, rows, oov
+
+        emptying = (self.blocks.popleft() for _ in range(len(self.blocks)))
+        return assemble(tokenizer, thread_map(work, emptying, self.threads), whole)
+
+
+def _check(options: ReadOptions) -> None:
+    for name, value in options.items():
+        if name not in ReadOptions.__annotations__:
+            known = ", ".join(ReadOptions.__annotations__)
+            raise OptionError(f"unknown option {name}; the options for reading are {known}")
+        if name in ("min_count", "max_vocabulary") and value is not None:
+            check_integer(name, value, 1, 2**62)
+    check_encoding(options.get("encoding"))
+    if options.get("vocabulary") is not None and _trims(options):
+        raise OptionError("a declared vocabulary takes no min_count or max_vocabulary; give one")
+
+
+def _trims(options: ReadOptions) -> bool:
+    return (options.get("min_count") or 1) > 1 or options.get("max_vocabulary") is not None
+
+
+def _check_agreement(corpus: Corpus, options: ReadOptions) -> None:
+    rules, size = corpus.tokenizer.rules, len(corpus.vocabulary)
+    conflicts = [flag for flag in _UNIT_FLAGS if options.get(flag) and flag not in rules.options]
+    if options.get("unit") is not None and _named_unit(options["unit"], {}).name != rules.name:
+        conflicts.append("unit")
+    if (_declared(options, rules) or corpus.vocabulary) != corpus.vocabulary:
+        conflicts.append("vocabulary")
+    if (options.get("max_vocabulary") or size) < size - len(RESERVED):
+        conflicts.append("max_vocabulary")
+    least = options.get("min_count") or 1
+    if least > 1 and (count(corpus.ids, size)[len(RESERVED) :] < least).any():
+        conflicts.append("min_count")
+    if conflicts:
+        raise OptionError(
+            f"{conflicts[0]} conflicts with a corpus that is already read; pass it to read instead"
+        )
+
+
+def _choose_unit(options: ReadOptions, first: Item | None) -> Unit:
+    """The unit asked for, or the one that the options or the first of the input imply."""
+    flags = {flag: value for flag in _UNIT_FLAGS if (value := options.get(flag)) is not None}
+    unit = options.get("unit")
+    if unit is None:
+        kind = FORMATS.get(extension(first)) if isinstance(first, Path) else None
+        if kind == "MIDI" or flags.get("intervals"):
+            unit = "midi"
+        elif kind and isinstance(first, Path):
+            from anygram.corpus.biology import unit_of
+
+            unit = unit_of(first, options.get("encoding"))
+        elif isinstance(first, Integers) or isinstance(options.get("vocabulary"), int):
+            unit = "id"
+        else:
+            unit = "char" if flags.get("letters27") else "word"
+    return _named_unit(unit, flags)
+
+
+def _named_unit(unit: Any, flags: dict[str, Any]) -> Unit:
+    if isinstance(unit, str) and unit in UNITS:
+        return make_unit(unit, flags)
+    if isinstance(unit, Unit):
+        return unit
+    from anygram.corpus.subwords import subword_unit
+
+    return subword_unit(unit, flags)
+
+
+def _declared(options: ReadOptions, unit: Unit) -> Vocabulary | None:
+    given = options.get("vocabulary")
+    if given is None or isinstance(given, Vocabulary):
+        return given
+    if isinstance(given, (str, os.PathLike)):
+        lines = b"".join(text_chunks(given, options.get("encoding"))).decode().split("\n")
+        words = (line.strip() or (" " if unit.name == "char" else "") for line in lines if line)
+        given = [word for word in words if word]
+        if wrong := next((word for word in given if len(word.split()) > 1), None):
+            raise InputError(f"a vocabulary file has one symbol a line, not {wrong!r:.60}")
+    elif not isinstance(given, Iterable):
+        size = check_integer("vocabulary", given, 1, MAX_VOCABULARY - len(RESERVED))
+        if unit.alphabet is not None:
+            raise OptionError(f"the unit {unit.name} declares its own symbols; drop vocabulary")
+        return Vocabulary(map(str, range(size)))
+    symbols = map(unit.spell, given)
+    return Vocabulary(sorted(symbols) if isinstance(given, (set, frozenset)) else symbols)
