@@ -15,6 +15,7 @@ from anygram.symbols import Array
 KINDS = {
     "additive": "additive.Additive",
     "aggregate": "aggregate.Aggregate",
+    "backoff": "backoff.Backoff",
     "hpylm": "pitman_yor.HPYLM",
     "kn": "kneser_ney.KneserNey",
     "mixture": "mixture.Mixture",

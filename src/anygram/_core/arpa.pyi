@@ -1,0 +1,17 @@
+from enum import IntEnum
+
+from anygram._core.lexicon import Lexicon
+from anygram.symbols import Array, Ids
+
+class Fault(IntEnum):
+    NONE = 0
+    PROBABILITY = 1
+    POSITIVE = 2
+    SHORT = 3
+    STRANGER = 4
+    BACKOFF = 5
+
+def parse(
+    text: bytes, order: int, room: int, lexicon: Lexicon
+) -> tuple[Ids, Array, Array, Ids, int, Fault, int]: ...
+def compose(columns: Ids, probability: Array, backoff: Array | None, lexicon: Lexicon) -> Array: ...

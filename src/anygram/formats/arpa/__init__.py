@@ -1,0 +1,5 @@
+"""ARPA back-off files."""
+
+from anygram.formats.arpa.reading import read
+
+__all__ = ["read"]

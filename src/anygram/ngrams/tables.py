@@ -1,0 +1,135 @@
+"""Tables of n-grams, one for each order, and the index that gathers them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from anygram._core.ngrams import enlarged, intern_pairs
+from anygram.errors import InputError
+from anygram.symbols import Array, Ids
+
+PIECE = 1 << 16  # n-grams handled at a time
+MAX_NGRAMS = 1 << 31  # of one order
+
+
+class Table(NamedTuple):
+    """The n-grams of one order. The unigrams have a row for each symbol, in order of id."""
+
+    context: Ids  # the row, in the order below, of the n-gram without its last word
+    word: Ids
+    suffix: Ids  # the row, in the order below, of the n-gram without its first word
+    probability: Array  # float32 log10
+    backoff: Array  # float32 log10
+
+    @property
+    def size(self) -> int:
+        return len(self.word)
+
+
+Tables = list[Table]  # tables[k] holds the n-grams of k + 1 words
+
+
+class Index:
+    """Gives each n-gram a row, and adds the prefixes and suffixes that it lacks.
+
+    A new row has a probability of NaN and a back-off of zero, until the caller sets them.
+    """
+
+    def __init__(self, symbols: int, order: int) -> None:
+        self.sizes = [symbols] + [0] * (order - 1)
+        self._columns = [_blank(size) for size in self.sizes]
+        self._slots = [np.zeros((1, 3), np.uint32) for _ in self.sizes]
+        self._columns[0].word[:] = np.arange(symbols)
+        self._columns[0].probability[:] = np.nan
+
+    def __getitem__(self, level: int) -> Table:
+        """Views of a table, good until the next addition."""
+        return Table(*(column[: self.sizes[level]] for column in self._columns[level]))
+
+    def tables(self) -> Tables:
+        return [self[level] for level in range(len(self.sizes))]
+
+    def add(self, words: Ids) -> Ids:
+        """The rows of n-grams given as a matrix of words."""
+        rows = words[:, 0]
+        for level in range(1, words.shape[1]):
+            rows = self.extend(level, rows, words[:, level])
+        return rows
+
+    def extend(self, level: int, contexts: Ids, words: Ids) -> Ids:
+        """The rows of n-grams given as a row of the level below and a last word."""
+        rows = np.empty(len(words), np.uint32)
+        first, start = self.sizes[level], 0
+        while True:
+            table, rest = self._columns[level], slice(start, None)
+            done, self.sizes[level] = intern_pairs(
+                self._slots[level], self.sizes[level], contexts[rest], words[rest],
+                table.context, table.word, rows[rest],
+            )  # fmt: skip
+            start += done
+            if start == len(words):
+                break
+            self.reserve(level, max(2 * table.size, 256))
+        new = slice(first, self.sizes[level])
+        if new.stop > first:
+            table.probability[new] = np.nan
+            suffixes = table.word[new]
+            if level > 1:
+                shorter = self._columns[level - 1].suffix.take(table.context[new])
+                suffixes = self.extend(level - 1, shorter, suffixes)
+            table.suffix[new] = suffixes
+        return rows
+
+    def reserve(self, level: int, size: int) -> None:
+        """Makes room for this many rows in all."""
+        if level == 0 or size <= self._columns[level].size:
+            return
+        if size > MAX_NGRAMS:
+            raise InputError(f"there are over {MAX_NGRAMS:,} {level + 1}-grams; prune the model")
+        larger = _blank(size)
+        for new, old in zip(larger, self[level], strict=True):
+            new[: len(old)] = old
+        self._columns[level] = larger
+        self._slots[level] = enlarged(self._slots[level], size + size // 2 + 1)
+
+
+def _blank(size: int) -> Table:
+    kinds = (np.uint32, np.uint32, np.uint32, np.float32, np.float32)
+    return Table(*(np.zeros(size, kind) for kind in kinds))
+
+
+def columns(tables: Tables, level: int, rows: slice) -> Ids:
+    """The words of some n-grams, with a row for each place in the n-gram."""
+    contexts = tables[level].context[rows]
+    words = np.empty((level + 1, len(contexts)), np.uint32)
+    words[level] = tables[level].word[rows]
+    for below in range(level - 1, 0, -1):
+        words[below] = tables[below].word.take(contexts)
+        contexts = tables[below].context.take(contexts)
+    if level:
+        words[0] = contexts
+    return words
+
+
+def pieces(size: int) -> list[slice]:
+    return [slice(start, start + PIECE) for start in range(0, size, PIECE)]
+
+
+def linear(logarithms: Array) -> Array:
+    """Powers of ten, as float64."""
+    return np.exp(np.multiply(logarithms, np.log(10), dtype=np.float64))
+
+
+def logarithmic(values: Array) -> Array:
+    """Logarithms to base ten, as float32."""
+    with np.errstate(divide="ignore"):
+        return np.log10(values).astype(np.float32, copy=False)
+
+
+def fill_blanks(tables: Tables) -> None:
+    """Gives each n-gram that has no probability the one that backing off gives."""
+    for lower, table in zip(tables, tables[1:], strict=False):
+        blank = np.flatnonzero(np.isnan(table.probability))
+        table.probability[blank] = (
+            lower.backoff[table.context[blank]] + lower.probability[table.suffix[blank]]
+        )
