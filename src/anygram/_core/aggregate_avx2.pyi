@@ -1,0 +1,1 @@
+from anygram._core.aggregate import Factored as Factored

@@ -1,0 +1,144 @@
+"""Saul and Pereira's aggregate Markov model: a bigram model through soft word classes."""
+
+from collections.abc import Callable
+from typing import Any, Self, Unpack
+
+import numpy as np
+
+from anygram._core import simd
+from anygram._core.predictor import Predictor
+from anygram.corpus import Tokenizer
+from anygram.errors import OptionError, check_integer, check_seed
+from anygram.formats.counts import Words
+from anygram.models.pairs import PairModel, held_out_pairs, training_pairs
+from anygram.symbols import MAX_CONTEXT, Array, Floats
+from anygram.training.em import SMOOTHING, Factors, em_settings, fit_factors
+from anygram.training.job import TrainOptions
+
+SPAN = 32  # symbols that share a running total for sampling
+
+kernel = simd.load("aggregate")
+
+
+class Aggregate(PairModel):
+    """p(w | u) = the sum over classes c of p(c | u) * p(w | c), where u is the previous symbol."""
+
+    kind = "aggregate"
+
+    @classmethod
+    def train(
+        cls,
+        corpus: Any,
+        classes: int = 32,
+        iterations: int = 30,
+        *,
+        words: Words | None = None,
+        smoothing: float = SMOOTHING,
+        power: float | None = None,
+        init: str | None = None,
+        restarts: int = 1,
+        valid: Any = None,
+        patience: int | None = 5,
+        lag: int = 1,
+        seed: int = 0,
+        callback: Callable[[int, float], object] | None = None,
+        **options: Unpack[TrainOptions],
+    ) -> Self:
+        """Trains by EM on a corpus, or on a matrix of bigram counts whose rows `words` names.
+
+        `smoothing=0` is the textbook algorithm. Otherwise it is each symbol's pseudo-count, and a
+        `power` below 1 tempers the E-step. `init` is `frequent`, `uniform` or `peaked`.
+        Of `restarts` runs the best is kept, by `valid` if it is given. A run stops once `patience`
+        iterations have not improved on `valid`, and goes back to its best; None runs to the end.
+        `lag` predicts from the symbol so far back. `callback` gets each iteration's number and its
+        training perplexity.
+        """
+        settings = em_settings(classes, iterations, smoothing, power, init)
+        restarts, seed = check_integer("restarts", restarts, 1, 10_000), check_seed(seed)
+        lag = check_integer("lag", lag, 1, MAX_CONTEXT)
+        if patience is not None:
+            check_integer("patience", patience, 1)
+        if callback is not None and not callable(callback):
+            raise OptionError(f"callback must be a function, not {callback!r}")
+        threads = options.get("threads")
+        tokenizer, counts = training_pairs(corpus, words, options, lag)
+        if valid is not None:
+            valid = held_out_pairs(valid, tokenizer, lag, threads, options.get("encoding"))
+        runs = (
+            fit_factors(
+                counts,
+                **settings,
+                seed=(seed + restart) % 2**63,
+                valid=valid,
+                patience=patience,
+                history=True,
+                threads=threads,
+                progress=options.get("progress"),
+                callback=callback,
+            )
+            for restart in range(restarts)
+        )
+        judge = "train" if valid is None else "valid"
+        best = min(runs, key=lambda run: run.history[judge][run.iterations])
+        settings |= {"restarts": restarts, "seed": seed, "tokens": round(counts.total)}
+        return cls.from_factors(tokenizer, best, lag, **settings)
+
+    @classmethod
+    def from_factors(
+        cls, tokenizer: Tokenizer, factors: Factors, lag: int = 1, **settings: Any
+    ) -> Self:
+        """Wraps the result of `fit_factors`. Further settings are only recorded."""
+        emissions = factors.emissions
+        whole = len(emissions) // SPAN * SPAN
+        spans = [emissions[:whole].reshape(-1, SPAN, emissions.shape[1]).sum(axis=1)]
+        if whole < len(emissions):
+            spans.append(emissions[whole:].sum(axis=0, keepdims=True))
+        cumulative = np.cumsum(np.concatenate(spans), axis=0, dtype=float).T
+        arrays = {
+            "memberships": factors.memberships,
+            "emissions": emissions,
+            "marginal": factors.marginal,
+            "cumulative": np.ascontiguousarray(cumulative, np.float32),
+            **factors.history,
+        }
+        shape = {"classes": emissions.shape[1], "iterations": factors.iterations, "lag": lag}
+        return cls(tokenizer, settings | shape, arrays)
+
+    def _compile(self) -> Predictor:
+        arrays = (self.arrays[name] for name in ("memberships", "emissions", "marginal"))
+        predictor: Predictor = kernel.Factored(
+            *arrays, self.arrays["cumulative"], SPAN, self.settings["lag"]
+        )
+        return predictor
+
+    def _reads_one_symbol(self) -> bool:
+        return bool(self.settings["lag"] == 1)
+
+    @property
+    def classes(self) -> int:
+        return len(self.marginal)
+
+    @property
+    def memberships(self) -> Array:
+        """p(class | previous symbol): a row for each symbol of `vocabulary`, summing to one."""
+        return self.arrays["memberships"]
+
+    @property
+    def emissions(self) -> Array:
+        """p(symbol | class): a row for each symbol of `vocabulary`; the columns sum to one."""
+        return self.arrays["emissions"]
+
+    @property
+    def marginal(self) -> Array:
+        """p(class): each class's share of the training text."""
+        return self.arrays["marginal"]
+
+    @property
+    def factors(self) -> Factors:
+        """What `fit_factors` can start from."""
+        return Factors(self.memberships, self.emissions, self.marginal)
+
+    @property
+    def history(self) -> dict[str, Floats]:
+        """The perplexity after 0, 1, 2... iterations, on `train`, and on `valid` if given."""
+        return {name: self.arrays[name] for name in ("train", "valid") if name in self.arrays}

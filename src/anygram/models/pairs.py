@@ -1,0 +1,92 @@
+"""What the models that can be trained and evaluated on a matrix of bigram counts share."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from anygram.corpus import Corpus, Tokenizer
+from anygram.errors import OptionError
+from anygram.formats.counts import Words, is_counts, read_counts, read_words
+from anygram.models import scoring
+from anygram.models.base import Model
+from anygram.symbols import BREAK, RESERVED
+from anygram.training.bigrams import BigramCounts, bigram_counts
+from anygram.training.job import training_job
+
+
+class Pairs(NamedTuple):
+    """Counts of pairs, and the tokeniser whose vocabulary names their rows."""
+
+    tokenizer: Tokenizer
+    counts: BigramCounts
+
+
+def training_pairs(
+    source: Any, words: Words | None, options: Mapping[str, Any], lag: int = 1
+) -> Pairs:
+    """The pairs of a corpus, or a matrix of counts. Without `words`, its rows are numbered."""
+    if words is None and not is_counts(source):
+        with training_job(source, options) as job:  # type: ignore[arg-type]
+            return Pairs(job.corpus.tokenizer, _counted(job.corpus, lag, job.threads))
+    for name, value in options.items():
+        if value and name not in ("threads", "progress", "encoding", "vocabulary"):
+            raise OptionError(f"{name} does not apply to a matrix of counts; leave it out")
+    words = options.get("vocabulary") if words is None else words
+    if words is None:
+        counts = read_counts(source)
+        return Pairs(Tokenizer.for_words(map(str, range(len(RESERVED), counts.size))), counts)
+    vocabulary = read_words(words, options.get("encoding"))
+    return Pairs(Tokenizer.for_words(vocabulary), read_counts(source, len(vocabulary)))
+
+
+def held_out_pairs(
+    source: Any,
+    tokenizer: Tokenizer,
+    lag: int = 1,
+    threads: int | None = None,
+    encoding: str | None = None,
+) -> BigramCounts:
+    """The pairs of more text, or another matrix, in a vocabulary already fixed."""
+    if _is_matrix(source, tokenizer):
+        return read_counts(source, len(tokenizer.vocabulary))
+    return _counted(tokenizer.corpus(source, threads=threads, encoding=encoding), lag, threads)
+
+
+class PairModel(Model):
+    """A model whose `evaluate` and `perplexity` also take a matrix of counts, or a file of one."""
+
+    def _reads_one_symbol(self) -> bool:
+        """Whether the previous symbol is all that a prediction depends on."""
+        raise NotImplementedError
+
+    def evaluate(
+        self,
+        corpus: Any,
+        *,
+        adapt: str | None = None,
+        threads: int | None = None,
+        encoding: str | None = None,
+    ) -> scoring.Evaluation:
+        """Perplexity, bits a symbol, and the counts behind them, for a corpus or its counts."""
+        if not _is_matrix(corpus, self.tokenizer):
+            return super().evaluate(corpus, adapt=adapt, threads=threads, encoding=encoding)
+        if adapt is not None or not self._reads_one_symbol():
+            raise OptionError("bigram counts hold one symbol of context, too few here; give text")
+        counts = read_counts(corpus, len(self.vocabulary))
+        ids = np.full((len(counts.counts), 3), BREAK, np.uint32)  # a break, a context, a symbol
+        ids[:, 1], ids[:, 2] = counts.rows(), counts.columns
+        values = scoring.probabilities(self.predictor, ids.ravel(), threads)[2::3]
+        likelihood = float((counts.counts * scoring.logarithm(values)).sum())
+        total: Any = counts.total
+        return scoring.evaluation(likelihood, 0, int(total) if total.is_integer() else total, 0)
+
+
+def _is_matrix(source: Any, tokenizer: Tokenizer) -> bool:
+    size = len(tokenizer.vocabulary)
+    fits = isinstance(source, np.ndarray) and source.shape == (size, size)
+    return is_counts(source) or (fits and tokenizer.unit == "word")
+
+
+def _counted(corpus: Corpus, lag: int, threads: int | None) -> BigramCounts:
+    return bigram_counts(corpus.ids, len(corpus.vocabulary), lag=lag, threads=threads)
