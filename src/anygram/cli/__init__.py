@@ -18,6 +18,8 @@ COMMANDS = {
     "eval": "evaluate",
     "score": "score",
     "info": "info",
+    "export": "export",
+    "prune": "prune",
 }
 
 

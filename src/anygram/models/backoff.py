@@ -32,3 +32,8 @@ class Backoff(TreeModel):
             "logarithmic": True,
         }
         return cls(tokenizer, settings, {"cells": cells, "unigram": unigram})
+
+    @property
+    def ngrams(self) -> tuple[int, ...]:
+        """The number of n-grams at each order."""
+        return tuple(self.settings["ngrams"])

@@ -6,10 +6,11 @@ import numpy as np
 
 from anygram._core.ngrams import enlarged, intern_pairs
 from anygram.errors import InputError
-from anygram.symbols import Array, Ids
+from anygram.symbols import START, Array, Ids
 
 PIECE = 1 << 16  # n-grams handled at a time
 MAX_NGRAMS = 1 << 31  # of one order
+TRACE = 1e-6  # a remainder below this is lost in the rounding of float32 logarithms
 
 
 class Table(NamedTuple):
@@ -126,10 +127,54 @@ def logarithmic(values: Array) -> Array:
         return np.log10(values).astype(np.float32, copy=False)
 
 
+def backed_off(tables: Tables, level: int, rows: slice | Array) -> Array:
+    """The log probabilities that some n-grams would have if they were not listed."""
+    lower, table = tables[level - 1], tables[level]
+    return lower.backoff.take(table.context[rows]) + lower.probability.take(table.suffix[rows])
+
+
 def fill_blanks(tables: Tables) -> None:
     """Gives each n-gram that has no probability the one that backing off gives."""
-    for lower, table in zip(tables, tables[1:], strict=False):
-        blank = np.flatnonzero(np.isnan(table.probability))
-        table.probability[blank] = (
-            lower.backoff[table.context[blank]] + lower.probability[table.suffix[blank]]
-        )
+    for level in range(1, len(tables)):
+        blank = np.flatnonzero(np.isnan(tables[level].probability))
+        tables[level].probability[blank] = backed_off(tables, level, blank)
+
+
+def sums_by_context(tables: Tables, level: int, values: Array) -> Array:
+    """Adds a value for each n-gram into its context."""
+    return np.bincount(tables[level].context, values, tables[level - 1].size).astype(float)
+
+
+def normalise(tables: Tables) -> None:
+    """Sets the back-offs so that each context's probabilities sum to one.
+
+    Listed probabilities are scaled only where no back-off could do it: where they leave nothing
+    over, or where the shorter context has nothing left to share out.
+    """
+    unigrams = tables[0].probability
+    predicted = np.arange(len(unigrams)) != START
+    unigrams[predicted] -= logarithmic(linear(unigrams[predicted]).sum())
+    for level in range(1, len(tables)):
+        lower, table = tables[level - 1], tables[level]
+        listed = sums_by_context(tables, level, linear(table.probability))
+        shorter = linear(lower.probability.take(table.suffix))
+        available = np.maximum(1 - sums_by_context(tables, level, shorter), 0)
+        stuck = (listed > 0) & ((listed > 1 - TRACE) | (available < TRACE))
+        left = np.where(stuck, np.minimum(available, TRACE), 1 - listed)
+        if stuck.any():
+            scale = np.divide(1 - left, listed, out=np.ones(lower.size), where=stuck)
+            table.probability[:] += logarithmic(scale).take(table.context)
+        weight = np.divide(left, available, out=np.ones(lower.size), where=available >= TRACE)
+        lower.backoff[:] = logarithmic(weight)
+    tables[-1].backoff[:] = 0
+
+
+def select(tables: Tables, kept: list[Array]) -> Tables:
+    """Copies the n-grams marked in each table, which must include their prefixes and suffixes."""
+    result, renumbered = [], np.zeros(1, np.uint32)
+    for table, marks in zip(tables, kept, strict=True):
+        chosen = Table(*(column[marks] for column in table))
+        links = {"context": renumbered[chosen.context], "suffix": renumbered[chosen.suffix]}
+        result.append(chosen._replace(**links))
+        renumbered = np.cumsum(marks, dtype=np.uint32) - np.uint32(1)
+    return result

@@ -1,5 +1,6 @@
 """Reads the ARPA dialects that the common toolkits write."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import closing
@@ -10,8 +11,8 @@ import numpy as np
 
 from anygram._core.arpa import Fault, parse
 from anygram._core.lexicon import Lexicon
-from anygram.corpus import Tokenizer, Vocabulary, text_chunks
-from anygram.corpus.files import FileName, count_lines, display_name
+from anygram.corpus import Tokenizer, Vocabulary, open_binary, text_chunks
+from anygram.corpus.files import FileName, display_name
 from anygram.errors import FormatError, InputError
 from anygram.formats import native
 from anygram.models.backoff import Backoff
@@ -62,14 +63,13 @@ def _from_header(path: FileName) -> Iterator[bytes]:
                 return
             if len(head) >= MAX_PREAMBLE:
                 break
-    except InputError as error:
-        if "is a model" not in str(error):
+        head = head.removesuffix(b"\n")
+    except InputError:  # the text reader refuses binary models, in words meant for a corpus
+        if head or not os.path.isfile(path):
             raise
-        raise FormatError(
-            f"{name} is a model file that is compressed or piped, so it cannot be mapped;"
-            " unpack it to a file first"
-        ) from None
-    raise _not_arpa(name, head.removesuffix(b"\n"))
+        with open_binary(path) as file:
+            head = file.read(64)
+    raise _not_arpa(name, head)
 
 
 def _not_arpa(name: str, head: bytes) -> FormatError:
@@ -78,6 +78,8 @@ def _not_arpa(name: str, head: bytes) -> FormatError:
             f"{name} is a KenLM binary file, which only KenLM can read;"
             " load the ARPA file that it was built from"
         )
+    if native.is_native(head):
+        return FormatError(f"{name} is a compressed model, which cannot be mapped; unpack it")
     if not head:
         return FormatError(f"{name} is empty; copy or train the model again")
     if b"\0" in head[:8] and native.SIGNATURE.startswith(head[8:]):
@@ -192,7 +194,7 @@ class _Reader:
             found = slash >= 0 and _MARKER.search(text, max(text.rfind(b"\n", 0, slash), 0))
             stop = found.start() + 1 if found else len(text)
             text, self.pending = text[:stop], text[stop:]
-            first, size = self.line + 1, count_lines(text)
+            first, size = self.line + 1, np.count_nonzero(np.frombuffer(text, np.uint8) == 10)
             self.line += size
             yield text, first, size
 

@@ -1,0 +1,33 @@
+"""anygram export"""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import click
+
+from anygram.cli.common import FILE, encoding_option, given, printable, threads_option
+
+
+@click.command("export")
+@click.argument("model", type=FILE)
+@click.argument("output", type=click.Path(allow_dash=True))
+@click.option("--order", type=int, help="The longest n-gram.  [default: an exact model's, or 5]")
+@click.option("--text", type=FILE, help="Compare the file with the model on this text.")
+@click.option("--extra-bigrams", type=int, help="Unseen bigrams to list for a model with classes.")
+@click.option("--space", help="How to spell a character model's space.  [default: <space>]")
+@encoding_option
+@threads_option
+def command(model: Path, output: str, **options: Any) -> None:
+    """Write a model as ARPA, for KenLM, Kaldi and decoders.
+
+    OUTPUT may end in .gz, .bz2, .xz or .zst.
+    """
+    from anygram.formats.arpa import ApproximationWarning, export
+    from anygram.models.loading import load
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ApproximationWarning)
+        result = export(load(model), output, **given(options))
+    hint = "" if result.exact or options["text"] else "; --text FILE measures the loss"
+    click.echo(printable(f"wrote {output}: {result}{hint}"), err=True)

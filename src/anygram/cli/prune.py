@@ -1,0 +1,42 @@
+"""anygram prune"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from anygram.cli.common import FILE, encoding_option, given, printable, threads_option
+
+output_option = click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path),
+    required=True,
+    help="A model file, or ARPA if it is named *.arpa or *.arpa.gz.",
+)
+
+
+@click.command("prune")
+@click.argument("model", type=FILE)
+@output_option
+@click.option("--threshold", type=float, help="Drop n-grams that cost less; try 1e-7.")
+@click.option("--size", type=int, help="Keep this many n-grams, unigrams included.")
+@click.option("--order", type=int, help="The longest n-gram.  [default: an exact model's, or 5]")
+@click.option("--text", type=FILE, help="Show the perplexity of this text before and after.")
+@encoding_option
+@threads_option
+def command(
+    model: Path, output: Path, text: Path | None, encoding: str | None, **options: Any
+) -> None:
+    """Shrink a model or an ARPA file by relative entropy."""
+    from anygram.models.loading import load
+    from anygram.ngrams.pruning import prune
+
+    whole = load(model)
+    corpus = text and whole.tokenizer.corpus(text, encoding=encoding)
+    pruned = prune(whole, **given(options))
+    pruned.save(output)
+    notes = f"wrote {output}: {sum(pruned.ngrams):,} n-grams up to order {pruned.order}"
+    if text:
+        notes += f"; perplexity {pruned.perplexity(corpus):.2f}, was {whole.perplexity(corpus):.2f}"
+    click.echo(printable(notes), err=True)

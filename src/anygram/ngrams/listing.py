@@ -1,0 +1,68 @@
+"""From a frozen tree to tables of n-grams."""
+
+from typing import Any
+
+import numpy as np
+
+from anygram._core.levels import Level
+from anygram._core.tree import Tree
+from anygram.models.tree import TreeModel
+from anygram.ngrams.tables import PIECE, Index, Tables, backed_off, fill_blanks, linear, logarithmic, pieces
+from anygram.parallel import thread_map
+from anygram.symbols import START, Ids
+
+
+def list_tree(index: Index, tree: Tree, ids: Ids | None, threads: int | None) -> None:
+    """Adds a tree's n-grams, up to the index's order, with each `own` and back-off as stored.
+
+    `ids` gives the index's id for each of the tree's, if they differ.
+    """
+    order = len(index.sizes)
+
+    def work(piece: Level) -> tuple[Any, ...]:
+        backoff, owners, words, own = piece.records()
+        contexts = piece.words
+        below = piece.below() if contexts.shape[1] + 1 < order else ()
+        if ids is not None:
+            contexts, words = ids[contexts], ids[words]
+        backoff = backoff if tree.logarithmic else logarithmic(backoff)
+        return contexts, backoff, owners, words, own, below
+
+    waiting = Level(tree).below().pieces(PIECE // 64)
+    for level in range(1, order):
+        found = list(thread_map(work, waiting, threads))[::-1]
+        index.reserve(level, sum(len(words) for _, _, _, words, _, _ in found))
+        waiting = []
+        while found:
+            contexts, backoff, owners, words, own, below = found.pop()
+            rows = index.add(contexts)
+            index[level - 1].backoff[rows] = backoff
+            rows = index.extend(level, rows.take(owners), words)
+            index[level].probability[rows] = own
+            waiting += below.pieces(PIECE) if below else []
+
+
+def exact_tables(model: TreeModel, order: int, threads: int | None) -> Tables:
+    """The tables of a tree in which no context stops early, and which has no base."""
+    index = Index(len(model.vocabulary), order)
+    list_tree(index, model.predictor, None, threads)
+    tables = index.tables()
+    tables[0].probability[:] = logarithmic(model.arrays["unigram"])
+    tables[0].probability[START] = model.settings.get("start_log10", -99)
+    if model.predictor.logarithmic:
+        fill_blanks(tables)
+    else:
+        for level in range(1, order):
+            _interpolate(tables, level, threads)
+    return tables
+
+
+def _interpolate(tables: Tables, level: int, threads: int | None) -> None:
+    """Turns each `own` into the n-gram's whole log probability."""
+
+    def work(rows: slice) -> None:
+        own = tables[level].probability[rows]
+        own[:] = logarithmic(np.fmax(own, 0) + linear(backed_off(tables, level, rows)))
+
+    for _ in thread_map(work, pieces(tables[level].size), threads):
+        pass

@@ -1,0 +1,81 @@
+"""Pruning by relative entropy (Stolcke, 1998)."""
+
+import numpy as np
+
+from anygram.errors import OptionError, check_integer, check_number
+from anygram.models.backoff import Backoff
+from anygram.models.base import Model
+from anygram.ngrams.fitting import backoff_form
+from anygram.ngrams.tables import TRACE, Tables, linear, normalise, select, sums_by_context
+from anygram.symbols import END, START, Array
+
+
+def prune(
+    model: Model,
+    threshold: float | None = None,
+    *,
+    size: int | None = None,
+    order: int | None = None,
+    threads: int | None = None,
+) -> Backoff:
+    """A smaller back-off model, without the n-grams that matter least.
+
+    Give a `threshold`, the relative rise in perplexity below which an n-gram goes (try 1e-7), or
+    a `size`, the number of n-grams to keep, unigrams included. A model with no exact back-off form
+    is first fitted with one, at `order`.
+    """
+    if (threshold is None) == (size is None):
+        raise OptionError("give either a threshold, such as 1e-7, or a size in n-grams")
+    if size is None:
+        threshold = check_number("threshold", threshold, 0)
+    elif isinstance(model, Model) and check_integer("size", size, 1) < len(model.vocabulary):
+        raise OptionError(
+            f"size must be at least {len(model.vocabulary):,}, since every unigram is kept"
+        )
+    tables = backoff_form(model, order, threads=threads).tables
+    normalise(tables)
+    worth = _worth(tables)
+    if size is None:
+        kept = [values >= np.log1p(threshold or 0) for values in worth]
+    else:
+        kept = _largest(worth, size)
+    tables = select(tables, kept)
+    while tables[-1].size == 0:
+        tables.pop()
+    normalise(tables)
+    return Backoff.from_tables(model.tokenizer, tables, threads)
+
+
+def _worth(tables: Tables) -> list[Array]:
+    """The nats lost by dropping each n-gram alone, or any longer one that needs it if more."""
+    history = linear(tables[0].probability)
+    history[START] = history[END]
+    worth = [np.full(tables[0].size, np.inf, np.float32)]
+    for level in range(1, len(tables)):
+        lower, table = tables[level - 1], tables[level]
+        p, shorter = linear(table.probability), linear(lower.probability.take(table.suffix))
+        left = np.maximum(1 - sums_by_context(tables, level, p), 0).take(table.context)
+        available = np.maximum(1 - sums_by_context(tables, level, shorter), 0).take(table.context)
+        history = history.take(table.context)
+        with np.errstate(all="ignore"):
+            # Without the n-gram, its mass joins what is left, under this back-off weight.
+            weight = (left + p) / (available + shorter)
+            loss = np.where(p > 0, p * np.log(p / (weight * shorter)), 0)
+            old = linear(lower.backoff).take(table.context)
+            loss += np.where(left > TRACE, left * np.log(old / weight), 0)
+            worth.append(np.fmax(history * loss, 0).astype(np.float32))
+        history *= p
+    for level in range(len(tables) - 1, 1, -1):
+        for link in tables[level].context, tables[level].suffix:
+            np.maximum.at(worth[level - 1], link, worth[level])
+    return worth
+
+
+def _largest(worth: list[Array], size: int) -> list[Array]:
+    """Marks the n-grams worth most. Ties go to the shorter, so none loses a prefix or suffix."""
+    values = np.concatenate(worth)
+    size = min(size, len(values))
+    cutoff = np.partition(values, -size)[-size]
+    kept = values > cutoff
+    kept[np.flatnonzero(values == cutoff)[: size - np.count_nonzero(kept)]] = True
+    return np.split(kept, np.cumsum([len(level) for level in worth[:-1]]))
