@@ -39,6 +39,8 @@ def training_job(source: Any, options: TrainOptions) -> Iterator[Job]:
     known = TrainOptions.__annotations__
     if strange := [name for name in options if name not in known]:
         raise OptionError(f"there is no option {strange[0]!r} for this model")
-    reading: Any = {key: value for key, value in options.items() if key in ReadOptions.__annotations__}
+    reading: Any = {
+        key: value for key, value in options.items() if key in ReadOptions.__annotations__
+    }
     threads, progress = thread_count(options.get("threads")), options.get("progress")
     yield Job(read(source, threads=threads, progress=progress, **reading), threads, progress)

@@ -1,0 +1,8 @@
+"""The kernels' view of a shard's arrays."""
+
+
+cdef class Shard:
+    def __init__(self, tokens, contexts, restaurants, dishes, bins, depths, int borrowed):
+        self.tokens, self.contexts, self.restaurants = tokens, contexts, restaurants
+        self.dishes, self.bins, self.depths = dishes, bins, depths
+        self.borrowed = borrowed

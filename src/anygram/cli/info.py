@@ -1,0 +1,37 @@
+"""anygram info"""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from anygram.cli.common import FILE, printable
+from anygram.models.loading import load
+
+SHOWN = 6  # values of a long list
+
+
+@click.command("info")
+@click.argument("model", type=FILE)
+@click.option("--json", "as_json", is_flag=True, help="Print everything as JSON.")
+def command(model: Path, as_json: bool) -> None:
+    """Describe MODEL and how it was trained."""
+    info = load(model).info()
+    click.echo(json.dumps(info) if as_json else "\n".join(map(printable, _lines(info, ""))))
+
+
+def _lines(info: dict[str, Any], indent: str) -> Iterator[str]:
+    for name, value in info.items():
+        if name != "parts":
+            yield f"{indent}{name:<14} {_brief(value)}"
+    for number, part in enumerate(info.get("parts", ()), 1):
+        yield f"{indent}part {number}"
+        yield from _lines(part, indent + "  ")
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_brief, value[:SHOWN]))}{', ...' * (len(value) > SHOWN)}]"
+    return f"{value:.4g}" if isinstance(value, float) else "none" if value is None else str(value)

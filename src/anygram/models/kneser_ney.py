@@ -1,0 +1,49 @@
+"""Interpolated modified Kneser-Ney, as KenLM estimates it."""
+
+from collections.abc import Sequence
+from typing import Any, Self, Unpack
+
+from anygram.errors import OptionError, check_integer
+from anygram.models.tree import TreeModel
+from anygram.symbols import MAX_ORDER, MAX_TOKENS
+from anygram.training.counts import count, count_estimate, modified_discounts
+from anygram.training.forest import Forest, Text
+from anygram.training.job import Job, TrainOptions, training_job
+
+
+class KneserNey(TreeModel):
+    """Chen and Goodman's smoothing: three discounts at each order, found by counting alone."""
+
+    kind = "kn"
+
+    @classmethod
+    def train(
+        cls,
+        corpus: Any,
+        order: int = 5,
+        *,
+        prune: Sequence[int] = (0,),
+        **options: Unpack[TrainOptions],
+    ) -> Self:
+        """Counts a corpus.
+
+        `prune` drops the n-grams seen no more often than its value for their order; the last
+        value holds for the higher orders. So (0, 0, 1) drops those of three or more seen once.
+        """
+        order = check_integer("order", order, 1, MAX_ORDER)
+        prune = [check_integer("prune", value, 0, MAX_TOKENS) for value in prune] or [0]
+        if prune != sorted(prune) or len(prune) > order:
+            raise OptionError(f"prune takes at most {order} counts, none below the one before it")
+        with training_job(corpus, options) as job:
+            return cls(job.corpus.tokenizer, *estimate_tree(job, Text.of(job), order, prune))
+
+
+def estimate_tree(
+    job: Job, text: Text, order: int, prune: Sequence[int] = (0,)
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The settings and arrays of a Kneser-Ney tree."""
+    forest = Forest(job, text, order)
+    discounts = modified_discounts(count(forest, continuations=True))
+    settings, arrays = forest.freeze(count_estimate(discounts)._replace(prune=prune))
+    pruned = {"prune": list(prune)} if any(prune) else {}
+    return {**settings, "discounts": discounts.tolist(), **pruned}, arrays

@@ -1,0 +1,162 @@
+"""A shard's arrays, and the ancestors that shards share. shard.pxd explains each field."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from anygram._core import indexing, merging
+from anygram._core import shard as kernel
+from anygram.symbols import MAX_CONTEXT, Array, Ids
+from anygram.training.plan import Plan
+
+UNSEATED, HELD_OUT = 255, 254
+
+
+def _words(*names: str) -> list[tuple[str, str]]:
+    return [(name, "u4") for name in names]
+
+
+TOKEN = np.dtype(
+    _words("position", "dish", "context", "leaf")
+    + [(name, "u1") for name in ("dish_depth", "context_depth", "span", "padding")]
+)
+CONTEXT = np.dtype(
+    _words("parent", "symbol", "depth", "first_token", "first_child_token", "end_token")
+    + _words("first_dish", "end_dish")
+)
+RESTAURANT = np.dtype(_words("customers", "tables", "stops", "passes"))
+DISH = np.dtype(
+    _words("parent", "symbol", "occurrences", "customers", "tables", "first_bin", "bins")
+)
+BIN = np.dtype(_words("size", "tables"))
+
+
+def _none(dtype: np.dtype | str, *shape: int) -> Array:
+    return field(default_factory=lambda: np.zeros((0, *shape), dtype))  # type: ignore[return-value]
+
+
+@dataclass
+class Shard:
+    """Some subtrees of the context tree, with all that training keeps about them."""
+
+    number: int
+    contexts: Array
+    dishes: Array
+    tokens: Array = _none(TOKEN)
+    lineage: Array = _none("u4")  # the ancestors that its first contexts are copies of
+    links: Array = _none("u4")  # the ancestors' dishes that its first dishes are copies of
+    # The sampler's state.
+    restaurants: Array = _none(RESTAURANT)
+    bins: Array = _none(BIN)
+    depths: Array = _none("u1")
+    # Sums over samples.
+    sums: Array = _none("f8", 2)
+    visits: Array = _none("f4", 2)
+    survivals: Array = _none("f4")
+
+    def view(self) -> kernel.Shard:
+        """The shard as the kernels take it."""
+        return kernel.Shard(
+            self.tokens, self.contexts, self.restaurants, self.dishes, self.bins, self.depths,
+            len(self.lineage),
+        )  # fmt: skip
+
+    def borrowed_dishes(self) -> list[tuple[int, Ids, Ids]]:
+        """For each ancestor, the symbols that this shard has there, and their occurrences."""
+        found = []
+        for ancestor, context in zip(self.lineage.tolist(), self.contexts, strict=False):
+            dishes = self.dishes[context["first_dish"] : context["end_dish"]]
+            found.append((ancestor, dishes["symbol"].copy(), dishes["occurrences"].copy()))
+        return found
+
+    def link(self, ancestors: "Shard") -> None:
+        """Finds the ancestors' dishes that this shard borrows."""
+        links = []
+        for ancestor, symbols, _ in self.borrowed_dishes():
+            first, end = ancestors.contexts[["first_dish", "end_dish"]][ancestor]
+            links.append(_find(ancestors.dishes["symbol"][first:end], symbols) + first)
+        self.links = np.concatenate(links)
+        self.dishes["occurrences"][: len(self.links)] = ancestors.dishes["occurrences"][self.links]
+
+    def open_restaurants(self) -> None:
+        """Makes room for a seating: k distinct table sizes need k (k + 1) / 2 customers."""
+        room = (np.sqrt(8.0 * self.dishes["occurrences"] + 1).astype(np.int64) - 1) >> 1
+        ends = np.cumsum(room)
+        self.dishes["first_bin"] = ends - room
+        self.bins = np.zeros(ends[-1], BIN)
+        self.restaurants = np.zeros(len(self.contexts), RESTAURANT)
+        self.depths = np.full(len(self.tokens), UNSEATED, np.uint8)
+
+    def open_sums(self, variable: bool) -> None:
+        """Makes room for the sums over samples."""
+        self.sums = np.zeros((len(self.dishes), 2))
+        if variable:
+            deepest = self.tokens["context_depth"]
+            levels = (deepest - self.tokens["dish_depth"]).sum(dtype=np.int64)
+            levels += np.count_nonzero(self.tokens["span"] > deepest)
+            self.visits = np.zeros((len(self.contexts), 2), np.float32)
+            self.survivals = np.zeros(levels + 1, np.float32)
+
+    def report(self, ancestors: "Shard") -> tuple[Ids, Array]:
+        """The ancestors' dishes that this shard borrows, and its changes to their customers."""
+        return self.links, merging.changes(self.view(), ancestors.view(), self.links)
+
+
+def build_shard(
+    number: int, history: Ids, symbols: Ids, positions: Ids, lineage: Ids, size: int,
+    order: int | None, least: int,
+) -> Shard:  # fmt: skip
+    """Indexes the tokens at the positions. Contexts with fewer than `least` are left implicit."""
+    tokens = np.empty(len(positions), TOKEN)
+    max_depth = MAX_CONTEXT if order is None else order - 1
+    contexts, dishes = indexing.index(
+        history, symbols, positions, tokens, size, max_depth, order is None, len(lineage), least
+    )
+    return Shard(number, contexts.view(CONTEXT), dishes.view(DISH), tokens, lineage)
+
+
+class AncestorBuilder:
+    """Gathers the dishes that shards have in their ancestors into one shard with no tokens."""
+
+    def __init__(self, plan: Plan, size: int) -> None:
+        self._plan, self._size = plan, size
+        self._open: dict[int, Array] = {}  # occurrences by symbol, along the current lineage
+        self._closed: dict[int, tuple[Array, Array]] = {}
+
+    def add(self, borrowed: list[tuple[int, Ids, Ids]]) -> None:
+        """Takes the `borrowed_dishes` of each shard, in order."""
+        lineage = [ancestor for ancestor, _, _ in borrowed]
+        for ancestor in [ancestor for ancestor in self._open if ancestor not in lineage]:
+            occurrences = self._open.pop(ancestor)
+            self._closed[ancestor] = np.flatnonzero(occurrences), occurrences[occurrences > 0]
+        for ancestor, symbols, occurrences in borrowed:
+            if ancestor not in self._open:
+                self._open[ancestor] = np.zeros(self._size, np.uint32)
+            self._open[ancestor][symbols] += occurrences
+
+    def finish(self) -> Shard:
+        """The ancestors, each with its dishes in order of symbol."""
+        self.add([])
+        plan = self._plan
+        symbols, occurrences = zip(*(pair for _, pair in sorted(self._closed.items())), strict=True)
+        contexts = np.zeros(len(plan.parents), CONTEXT)
+        contexts["parent"], contexts["symbol"] = plan.parents, plan.symbols
+        contexts["depth"] = plan.depths
+        contexts["end_dish"] = np.cumsum([len(part) for part in symbols])
+        contexts["first_dish"][1:] = contexts["end_dish"][:-1]
+        dishes = np.zeros(contexts["end_dish"][-1], DISH)
+        dishes["symbol"], dishes["occurrences"] = map(np.concatenate, (symbols, occurrences))
+        dishes["parent"] = np.concatenate(
+            [
+                _find(symbols[parent], own) + contexts["first_dish"][parent]
+                for parent, own in zip(plan.parents, symbols, strict=True)
+            ]
+        )
+        return Shard(len(plan.homes), contexts, dishes)
+
+
+def _find(present: Array, wanted: Array) -> Ids:
+    """The index of each wanted symbol among those present, which are in rising order."""
+    indices = np.empty(int(present[-1]) + 1, np.uint32)
+    indices[present] = np.arange(len(present), dtype=np.uint32)
+    return indices[wanted]
