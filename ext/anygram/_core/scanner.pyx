@@ -6,11 +6,11 @@ set. `finish` turns those into <unk> and lists them.
 
 cimport cython
 from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
-from cpython.bytes cimport PyBytes_AsString, PyBytes_FromStringAndSize
+from cpython.bytes cimport PyBytes_AsString
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
-from libc.string cimport memchr, memcmp, memcpy
+from libc.string cimport memchr, memcmp
 
 from anygram._core.common cimport END, START, UNKNOWN
 from anygram._core.lexicon cimport ABSENT, Lexicon, find_with_head, load_head
@@ -218,8 +218,8 @@ cdef class Scanner:
     cdef object trimmed(self, ids, Py_ssize_t size):
         if self.failure:
             self.lexicon.fail(self.failure)
-        # A copy of the used part, so that the unused room is given back.
-        return ids[:size].copy() if size < (1 << 24) else ids[:size]
+        ids.resize(size, refcheck=False)  # the caller's view of it is not used again
+        return ids
 
     def lines(self, bytes data, const int64_t[::1] ends, bint keep_blank, bint trim=True):
         """The ids of rows of text that stop at `ends`, and where each row starts in them."""
@@ -263,7 +263,7 @@ cdef class Scanner:
     def tokens(self, list tokens, const int64_t[::1] ends, bint keep_blank, spell, bint always):
         """As `lines`, for tokens. `spell` turns any but an ASCII string, or all, into a symbol."""
         cdef Py_ssize_t i, j, length, start = 0
-        cdef const uint8_t* text
+        cdef const uint8_t* text = NULL
         cdef uint32_t symbol
         cdef uint32_t* first
         ids = empty(len(tokens) + 2 * ends.shape[0] + 1, ID_TYPE)
@@ -335,35 +335,6 @@ cdef class Scanner:
                 out = close_row(first, close_sequence(first, out), keep_blank)
                 start = ends[i]
         return self.trimmed(ids, out - &view[0]), starts
-
-
-def pack(list texts, clean, bint always):
-    """Strings as UTF-8, end to end with a newline after each, and where each stops.
-
-    `clean` is applied to those that are not ASCII, or to all.
-    """
-    cdef Py_ssize_t i, length, total = 0
-    cdef const char* text
-    cdef list cleaned = texts[:]
-    stops = empty(len(cleaned), np.int64)
-    cdef int64_t[::1] ends = stops
-    for i in range(ends.shape[0]):
-        string = cleaned[i]
-        PyUnicode_AsUTF8AndSize(string, &length)
-        if always or length != len(string):
-            string = clean(string)
-            cleaned[i] = string
-            PyUnicode_AsUTF8AndSize(string, &length)
-        total += length + 1
-        ends[i] = total
-    data = PyBytes_FromStringAndSize(NULL, total)
-    cdef char* out = PyBytes_AsString(data)
-    for string in cleaned:
-        text = PyUnicode_AsUTF8AndSize(string, &length)
-        memcpy(out, text, length)
-        out[length] = 10
-        out += length + 1
-    return data, stops
 
 
 def count(const uint32_t[::1] ids, Py_ssize_t size):

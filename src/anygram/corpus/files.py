@@ -5,9 +5,12 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from io import BufferedReader
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
+
+import numpy as np
 
 from anygram.errors import AnygramError, FileError, InputError, OptionError
 
@@ -49,8 +52,6 @@ def open_binary(path: FileName) -> Iterator[BinaryIO]:
                 else stack.enter_context(open(path, "rb"))
             )
             if not hasattr(stream, "peek"):
-                from io import BufferedReader
-
                 stream = BufferedReader(stream)
                 stack.callback(stream.detach)
             head = stream.peek(8)
@@ -79,7 +80,7 @@ def text_chunks(
     name = display_name(path)
     with open_binary(path) as stream:
         first = stream.read(max(CHUNK_BYTES, 16))
-        if first[8:].startswith(b'{"__metadata__":{"anygram"'):
+        if first[8:].startswith(b'{"__metadata__":{"anygram"') or first.startswith(b"mmap lm http"):
             raise InputError(f"{name} is a model, not text; open it with load, or name a text file")
         codec = next((c for mark, c in _MARKS.items() if first.startswith(mark)), None)
         if codec is None and encoding is None and strict and _looks_wide(first):
@@ -104,13 +105,11 @@ def text_chunks(
                         f"{name}, line {line}: the text is not valid {codec.upper()};"
                         " name its encoding, as in --encoding cp1252"
                     ) from None
-            lines += count_lines(chunk)
+            lines += _count_lines(chunk)
             yield chunk
 
 
-def count_lines(chunk: bytes) -> int:
-    import numpy as np
-
+def _count_lines(chunk: bytes) -> int:
     return int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == 10))
 
 

@@ -6,9 +6,9 @@ The result does not depend on how the input was divided.
 """
 
 import os
-from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
+from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict, Unpack
 
@@ -16,17 +16,18 @@ import numpy as np
 
 from anygram._core.lexicon import Lexicon
 from anygram._core.scanner import count, finish
-from anygram.corpus.files import check_encoding, extension, text_chunks
+from anygram.corpus.files import check_encoding, display_name, extension, text_chunks
 from anygram.corpus.parts import Integers, Part
 from anygram.corpus.sequences import Corpus
 from anygram.corpus.sources import Item, corpus_items, parts
+from anygram.corpus.spool import DiskSpool, MemorySpool
 from anygram.corpus.tokenizer import Finished, Tokenizer, assemble
-from anygram.corpus.units import FORMATS, UNITS, Unit, id_mapping, make_unit
+from anygram.corpus.units import FORMATS, MISSING, UNITS, Unit, id_mapping, make_unit
 from anygram.corpus.vocabulary import Vocabulary
 from anygram.errors import InputError, OptionError, check_integer
 from anygram.parallel import thread_map
 from anygram.progress import track
-from anygram.symbols import MAX_TOKENS, MAX_VOCABULARY, RESERVED, Array, Ids, Offsets
+from anygram.symbols import MAX_VOCABULARY, RESERVED, Array, Ids, Offsets
 
 _UNIT_FLAGS = ("lowercase", "letters27", "both_strands", "intervals")
 
@@ -74,8 +75,10 @@ class Tally:
     ) -> Vocabulary:
         """The symbols by falling count, and among equals by code point."""
         order = self.lexicon.ranking(self.counts)
+        if min_count is not None and min_count > 1:  # an alphabet keeps its unseen symbols
+            order = order[self.counts[order] >= min_count]
         kept = Lexicon()
-        kept.translate(self.lexicon, order[self.counts[order] >= (min_count or 0)][:max_vocabulary])
+        kept.translate(self.lexicon, order[:max_vocabulary])
         return Vocabulary.from_lexicon(kept)
 
 
@@ -131,62 +134,24 @@ def read(
     unit, pieces = scan(source, threads=threads, **options)
     declared = _declared(options, unit)
     tally = Tally()
-    blocks = ((tally.add(p.vocabulary, p.counts), p) for p in track(pieces, "reading", progress))
-    if scratch is None:
-        store: Any = _Memory(threads)
-    else:
-        from anygram.corpus.spool import Spool
-
-        store = Spool(Path(scratch))
-    with store:
-        for mapping, piece in blocks:
-            store.append(piece.ids, mapping, piece.rows)
-        if store.size == 0:
-            name = os.fspath(source) if isinstance(source, (str, os.PathLike)) else "the corpus"
-            name = "standard input" if name == "-" else name
-            raise InputError(f"{name} has no usable text; give it at least one {unit.name} symbol")
+    spool = MemorySpool(threads) if scratch is None else DiskSpool(Path(scratch))
+    with spool:
+        for piece in track(pieces, "reading", progress):
+            spool.append(piece.ids, tally.add(piece.vocabulary, piece.counts), piece.rows)
+        if spool.size == 0:
+            name = display_name(source) if isinstance(source, (str, os.PathLike)) else "the corpus"
+            raise InputError(f"{name} has no usable text; it needs a line that is not blank")
         vocabulary = declared or tally.vocabulary(
             options.get("min_count"), options.get("max_vocabulary")
         )
-        corpus: Corpus = store.corpus(
-            Tokenizer(unit, vocabulary), id_mapping(tally.lexicon, vocabulary)
-        )
-    return corpus
-
-
-class _Memory:
-    """Holds pieces until the vocabulary is known, then maps each straight into its place."""
-
-    def __init__(self, threads: int | None) -> None:
-        self.threads = threads
-        self.size = 0
-        self.blocks: deque[tuple[int, Ids, Ids, Offsets]] = deque()
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, *failure: object) -> None:
-        self.blocks.clear()
-
-    def append(self, ids: Ids, to_tally: Ids, rows: Offsets) -> None:
-        self.blocks.append((self.size, ids, to_tally, rows))
-        self.size += len(ids)
-        if self.size > MAX_TOKENS:
+        mapping = id_mapping(tally.lexicon, vocabulary)
+        if isinstance(options.get("vocabulary"), Integral) and (mapping == MISSING).any():
+            (stray,) = tally.lexicon.spell(np.flatnonzero(mapping == MISSING)[:1])
             raise InputError(
-                f"a corpus in memory holds at most {MAX_TOKENS:,} tokens; set a memory cap"
+                f"the id {stray!r:.40} is outside the declared 0 to {vocabulary[-1]};"
+                " declare a larger vocabulary"
             )
-
-    def corpus(self, tokenizer: Tokenizer, from_tally: Ids) -> Corpus:
-        whole = np.empty(self.size, np.uint32)
-
-        def work(block: tuple[int, Ids, Ids, Offsets]) -> Finished:
-            start, ids, to_tally, rows = block
-            out = whole[start : start + len(ids)]
-            starts, oov = finish(ids, from_tally[to_tally], out)
-            return out, starts, rows, oov
-
-        emptying = (self.blocks.popleft() for _ in range(len(self.blocks)))
-        return assemble(tokenizer, thread_map(work, emptying, self.threads), whole)
+        return spool.corpus(Tokenizer(unit, vocabulary), mapping)
 
 
 def _check(options: ReadOptions) -> None:
@@ -208,7 +173,9 @@ def _trims(options: ReadOptions) -> bool:
 def _check_agreement(corpus: Corpus, options: ReadOptions) -> None:
     rules, size = corpus.tokenizer.rules, len(corpus.vocabulary)
     conflicts = [flag for flag in _UNIT_FLAGS if options.get(flag) and flag not in rules.options]
-    if options.get("unit") is not None and _named_unit(options["unit"], {}).name != rules.name:
+    if options.get("unit") not in (None, rules.name) and not rules.splits_like(
+        _named_unit(options["unit"], {})
+    ):
         conflicts.append("unit")
     if (_declared(options, rules) or corpus.vocabulary) != corpus.vocabulary:
         conflicts.append("vocabulary")
@@ -235,8 +202,10 @@ def _choose_unit(options: ReadOptions, first: Item | None) -> Unit:
             from anygram.corpus.biology import unit_of
 
             unit = unit_of(first, options.get("encoding"))
-        elif isinstance(first, Integers) or isinstance(options.get("vocabulary"), int):
+        elif isinstance(first, Integers) or isinstance(options.get("vocabulary"), Integral):
             unit = "id"
+        elif flags.get("both_strands"):
+            unit = "dna"
         else:
             unit = "char" if flags.get("letters27") else "word"
     return _named_unit(unit, flags)

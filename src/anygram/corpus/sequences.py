@@ -8,7 +8,7 @@ import numpy as np
 
 from anygram.corpus.vocabulary import Vocabulary, read_only
 from anygram.errors import InputError
-from anygram.symbols import BREAK, Array, Ids, Offsets
+from anygram.symbols import BREAK, START, Array, Ids, Offsets
 
 if TYPE_CHECKING:
     from anygram.corpus.tokenizer import Tokenizer
@@ -21,7 +21,7 @@ class Corpus:
 
     `ids` holds every sequence as <s> w1 .. wn </s>. `offsets` has the start of each sequence and
     `rows` that of each text or file, both followed by the end. `oov` has the positions of the
-    symbols that the vocabulary lacks. The constructor trusts its arguments.
+    symbols that the vocabulary lacks.
     """
 
     def __init__(
@@ -32,11 +32,53 @@ class Corpus:
         rows: Offsets | None = None,
         oov: Offsets | None = None,
     ) -> None:
+        self._hold(tokenizer, ids, offsets, rows, oov)
+        self._check()
+
+    @classmethod
+    def trusted(
+        cls,
+        tokenizer: "Tokenizer",
+        ids: Ids,
+        offsets: Offsets,
+        rows: Offsets | None = None,
+        oov: Offsets | None = None,
+    ) -> "Corpus":
+        """As the constructor, without its pass over arrays that are known to be in range."""
+        self = cls.__new__(cls)
+        self._hold(tokenizer, ids, offsets, rows, oov)
+        return self
+
+    def _hold(self, tokenizer: "Tokenizer", ids: Any, offsets: Any, rows: Any, oov: Any) -> None:
         self.tokenizer = tokenizer
         self.ids: Ids = _flat(ids, np.uint32)
         self.offsets: Offsets = _flat(offsets, np.int64)
         self.rows: Offsets = self.offsets if rows is None else _flat(rows, np.int64)
         self.oov: Offsets = _flat(() if oov is None else oov, np.int64)
+
+    def _check(self) -> None:
+        """Kernels index by these arrays without checking them."""
+        size, known = len(self.ids), len(self.vocabulary)
+        for start in range(0, size, BLOCK):
+            block = self.ids[start : start + BLOCK]
+            if block.max() >= known and ((block >= known) & (block != BREAK)).any():
+                raise InputError(f"an id is out of range: the vocabulary has {known:,} symbols")
+        if not (
+            all(array.ndim == 1 for array in (self.ids, self.offsets, self.rows, self.oov))
+            and all(
+                len(starts)
+                and starts[0] == 0
+                and starts[-1] == size
+                and np.all(np.diff(starts) >= 0)
+                for starts in (self.offsets, self.rows)
+            )
+            and (size == 0 or self.ids[0] in (START, BREAK))
+            and np.all((self.oov >= 0) & (self.oov < size))
+        ):
+            raise InputError(
+                "ids must begin with <s>, and offsets and rows must rise from 0 to their number;"
+                " to make a corpus of your own ids, pass them to read"
+            )
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -68,10 +110,10 @@ class Corpus:
         positions, offsets = _ranges(starts, stops)
         unknown, bounds = _ranges(self.oov.searchsorted(starts), self.oov.searchsorted(stops))
         oov = self.oov[unknown] + np.repeat(offsets[:-1] - starts, np.diff(bounds))
-        return Corpus(self.tokenizer, self.ids[positions], offsets, None, oov)
+        return Corpus.trusted(self.tokenizer, self.ids[positions], offsets, None, oov)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Corpus, (self.tokenizer, self.ids, self.offsets, self.rows, self.oov)
+        return Corpus.trusted, (self.tokenizer, self.ids, self.offsets, self.rows, self.oov)
 
     def __repr__(self) -> str:
         return (

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from anygram._core.lexicon import Lexicon
 from anygram._core.scanner import finish
-from anygram.corpus.parts import Part
+from anygram.corpus.parts import Integers, Part
 from anygram.corpus.sequences import Corpus
 from anygram.corpus.sources import Item, corpus_items, parts, text_items
 from anygram.corpus.units import MISSING, WORDS, Unit, Words, id_mapping, make_unit
@@ -16,6 +17,7 @@ from anygram.parallel import thread_map
 from anygram.symbols import BREAK, END, START, Array, Ids, Offsets
 
 _VOCABULARY_ARRAYS = ("data", "offsets", "slots")
+_TEXT_UNITS = ("word", "prose", "char")
 
 # Finished ids, and the positions in them of the sequences, the rows and the unknown symbols.
 Finished = tuple[Ids, Offsets, Offsets, Offsets]
@@ -74,7 +76,7 @@ class Tokenizer:
         """A row for each text of a batch or line of a file. A blank one is <s> </s>."""
         if isinstance(texts, Corpus):
             corpus = self._adopt(texts)
-            return Corpus(self, corpus.ids, corpus.offsets, None, corpus.oov)
+            return Corpus.trusted(self, corpus.ids, corpus.offsets, None, corpus.oov)
         return assemble(self, self._finished(text_items(texts), True, threads, encoding))
 
     def ids_of(self, text: str) -> Ids:
@@ -86,7 +88,7 @@ class Tokenizer:
                 return self._scanner.text(self.rules.clean(text))
             except UnicodeError:
                 pass  # texts() explains it
-        return self.texts(text).ids
+        return self.texts(text).ids.copy()
 
     def context(self, context: Any, start: bool = True) -> Ids:
         """<s>, or a break if not `start`, then the ids of the context's last sequence."""
@@ -101,6 +103,7 @@ class Tokenizer:
             if not hasattr(context, "__len__"):
                 raise InputError(f"a context is a string or a list of tokens, not {context!r:.60}")
             (part,) = parts(text_items([context]), self.rules, None)
+            self._check_integers(part)
             ids, _ = self.rules.scan(part, self._scanner, True, trim=False)
             starts, _ = finish(ids, None, ids)
             ids, start = ids[starts[-1] :], start or len(starts) > 1
@@ -181,11 +184,22 @@ class Tokenizer:
         self, items: Iterable[Item], keep_blank: bool, threads: int | None, encoding: str | None
     ) -> Iterator[Finished]:
         def work(part: Part) -> Finished:
+            self._check_integers(part)
             ids, rows = self.rules.scan(part, self._scanner, keep_blank)
             starts, oov = finish(ids, None, ids)
             return ids, starts, rows, oov
 
         return thread_map(work, parts(items, self.rules, encoding), threads)
+
+    def _check_integers(self, part: Part) -> None:
+        """Positions in a vocabulary of words would be looked up as numerals, and all be unknown."""
+        if isinstance(part, Integers) and len(part.values) and self.unit in _TEXT_UNITS:
+            common = self.vocabulary[3:23]
+            if common and not any(symbol.lstrip("-").isdigit() for symbol in common):
+                raise InputError(
+                    f"the model's symbols are of the unit {self.unit}, not integers;"
+                    " pass text, tokens or a Corpus"
+                )
 
     def _adopt(self, corpus: Corpus) -> Corpus:
         """A corpus from any tokeniser, with the ids of this one."""
@@ -193,8 +207,8 @@ class Tokenizer:
         if theirs is self:
             return corpus
         if theirs == self:
-            return Corpus(self, corpus.ids, corpus.offsets, corpus.rows, corpus.oov)
-        if theirs.unit == "word" and self.unit in ("char", "byte") and len(theirs.vocabulary) > 3:
+            return Corpus.trusted(self, corpus.ids, corpus.offsets, corpus.rows, corpus.oov)
+        if theirs.unit == "word" and self.rules.mode != WORDS:
             symbols = theirs.vocabulary[3:103]
             if any(len(symbol) > 1 and symbol not in self.vocabulary for symbol in symbols):
                 raise InputError(
@@ -207,7 +221,7 @@ class Tokenizer:
             mapping[3:] = np.where((found < 0) | (found == START) | (found == END), MISSING, found)
         ids = np.empty(len(corpus.ids), np.uint32)
         _, oov = finish(corpus.ids, mapping, ids)
-        return Corpus(self, ids, corpus.offsets, corpus.rows, np.union1d(oov, corpus.oov))
+        return Corpus.trusted(self, ids, corpus.offsets, corpus.rows, np.union1d(oov, corpus.oov))
 
 
 def assemble(tokenizer: Tokenizer, pieces: Iterable[Finished], ids: Ids | None = None) -> Corpus:
@@ -223,14 +237,16 @@ def assemble(tokenizer: Tokenizer, pieces: Iterable[Finished], ids: Ids | None =
     if ids is None:
         ids = blocks[0] if len(blocks) == 1 else np.concatenate([np.empty(0, np.uint32), *blocks])
     end = np.array([size], np.int64)
-    return Corpus(tokenizer, ids, *map(np.concatenate, ([*offsets, end], [*rows, end], oov)))
+    return Corpus.trusted(
+        tokenizer, ids, *map(np.concatenate, ([*offsets, end], [*rows, end], oov))
+    )
 
 
 def _as_vocabulary(symbols: Iterable[str]) -> Vocabulary:
     return symbols if isinstance(symbols, Vocabulary) else Vocabulary(symbols)
 
 
-def _spelled(ids: Ids, lexicon: Any) -> Array:
+def _spelled(ids: Ids, lexicon: Lexicon) -> Array:
     distinct, places = np.unique(ids, return_inverse=True)
     names = np.full(len(distinct), "", object)
     named = distinct != BREAK

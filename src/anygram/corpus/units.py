@@ -5,13 +5,15 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 
 from anygram._core.lexicon import Lexicon
-from anygram._core.scanner import Scanner, pack
+from anygram._core.scanner import Scanner
+from anygram._core.utf8 import doubtful_spans, pack
 from anygram.corpus.files import display_name, extension, text_chunks
 from anygram.corpus.parts import Integers, Lines, Part, Texts, Tokens
 from anygram.corpus.vocabulary import Vocabulary
@@ -41,6 +43,7 @@ FORMATS = (
     | dict.fromkeys([".mid", ".midi"], "MIDI")
 )
 _SPACES = "[\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]"
+_FASTA = rb"[>@].*\n(?:[A-Z]{50,}|[ACGTNacgtn]{50,})\n"
 _ARPA = rb"(?m)^[ \t]*\\data\\\s*\n\s*ngram\s+1\s*="
 
 
@@ -76,12 +79,14 @@ class Unit:
     def without(self, option: str) -> "Unit":
         return type(self)(**self.arrays(), **{**self.options, option: False})
 
-    def __eq__(self, other: object) -> bool:
-        return (
-            isinstance(other, Unit)
-            and (self.name, self.options) == (other.name, other.options)
-            and all(np.array_equal(a, other.arrays()[key]) for key, a in self.arrays().items())
+    def splits_like(self, other: "Unit") -> bool:
+        """Whether two units are the same but for their options."""
+        return self.name == other.name and all(
+            np.array_equal(array, other.arrays()[key]) for key, array in self.arrays().items()
         )
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Unit) and self.options == other.options and self.splits_like(other)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return make_unit, (self.name, self.options, self.arrays())
@@ -114,6 +119,10 @@ class Unit:
                     f"{display_name(path)} is an ARPA model, not text;"
                     " open it with load, or name a text file"
                 )
+            if number == 0 and re.match(_FASTA, chunk):
+                raise InputError(
+                    f"{display_name(path)} holds FASTA or FASTQ; name its unit, dna or protein"
+                )
             yield chunk
 
     def clean(self, text: str) -> str:
@@ -121,9 +130,13 @@ class Unit:
         return normalise(text, self.lowercase)
 
     def clean_lines(self, data: bytes) -> bytes:
-        if self.plain and data.isascii():
-            return data.lower() if self.lowercase else data
-        return self.clean(data.decode()).encode()
+        if not self.plain:
+            return self.clean(data.decode()).encode()
+        if bounds := doubtful_spans(data, self.lowercase):
+            spans = [data[start:stop] for start, stop in pairwise([0, *bounds, len(data)])]
+            spans[1::2] = [self.clean(span.decode()).encode() for span in spans[1::2]]
+            data = b"".join(spans)
+        return data.lower() if self.lowercase else data
 
     def spell(self, token: Any) -> str:
         """The symbol for a token that the user has already split off."""
@@ -179,7 +192,7 @@ class Unit:
 
     def pack(self, texts: list[Any]) -> tuple[bytes, Offsets]:
         """Cleaned texts end to end, and where each stops."""
-        data, ends = pack(as_strings(texts), self.clean, not self.plain)
+        data, ends = pack(as_strings(texts), self.clean, self.lowercase, not self.plain)
         return data.lower() if self.lowercase else data, ends
 
 
@@ -202,6 +215,21 @@ class IntegerIds(Unit):
 
     name = "id"
     flags = ()
+    plain = False
+
+    def clean(self, text: str) -> str:
+        return self.clean_lines(text.encode()).decode()
+
+    def clean_lines(self, data: bytes) -> bytes:
+        if data.translate(None, b"0123456789- \t\r\n"):
+            text = normalise(data.decode(), False)
+            if stray := re.search(r"(?<!\S)(?!(?:-?[0-9]+|</?s>|<unk>)(?!\S))\S+", text):
+                raise InputError(
+                    f"{stray[0]!r:.40} is not an integer; put white space between ids,"
+                    " or choose another unit"
+                )
+            return text.encode()
+        return data
 
 
 class Characters(Unit):
@@ -251,7 +279,7 @@ class Bytes(Unit):
         return self.clean_lines(b"".join(texts)), ends
 
     def spell(self, token: Any) -> str:
-        return token if token in self.alphabet[0] and len(token) > 1 else super().spell(token)
+        return token if token in self.alphabet[0] and token[1:] else super().spell(token)
 
     def join(self, symbols: Sequence[str]) -> str:
         values = _byte_values()
