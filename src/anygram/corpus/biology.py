@@ -92,7 +92,7 @@ class Residues(Unit):
             elif stray[0] in b">@":
                 remedy = "pass FASTA or FASTQ as a file, whose first line is a header"
             shown = repr(chr(stray[0])) if stray[0] != 33 and stray[0] < 128 else "a character"
-            raise InputError(f"{where} holds {shown} that is no letter of {self.name}; {remedy}")
+            raise InputError(f"{where} holds {shown}, which is no letter of {self.name}; {remedy}")
 
 
 class Dna(Residues):
@@ -178,7 +178,7 @@ def _without_last_blanks(held: bytes, rest: Iterator[bytes]) -> Iterator[bytes]:
 
 
 class _Stream(io.RawIOBase):
-    """Chunks as a file of ASCII."""
+    """Chunks as a file of ASCII, with no spaces at the ends of lines."""
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self.chunks = chunks
@@ -190,6 +190,8 @@ class _Stream(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         if not self.rest:
             chunk = next(self.chunks, b"")
+            if b" \n" in chunk or b"\t" in chunk:
+                chunk = b"\n".join(map(bytes.rstrip, chunk.split(b"\n")))
             self.rest = memoryview(chunk if chunk.isascii() else chunk.translate(_TO_ASCII))
         size = min(len(buffer), len(self.rest))
         buffer[:size], self.rest = self.rest[:size], self.rest[size:]

@@ -132,7 +132,7 @@ def _looks_wide(data: bytes) -> bool:
 
 def _transcoded(blocks: Iterable[bytes], codec: str) -> Iterator[bytes]:
     """Yields UTF-8. A bad byte becomes a lone surrogate, which the caller finds with its line."""
-    codecs.register_error("anygram.mark", lambda error: ("\ud800", error.end))  # type: ignore[attr-defined]
+    codecs.register_error("anygram.mark", lambda error: ("\ud800", error.end))
     try:
         for text in codecs.iterdecode(blocks, codec, "anygram.mark"):
             yield text.encode(errors="surrogatepass")

@@ -107,6 +107,8 @@ class HuggingFace(Subwords):
         if "dropout" in model:
             model["dropout"] = None
         self.backend = library.Tokenizer.from_str(json.dumps(settings))
+        if hasattr(self.backend, "compile"):  # a separate step from version 1.0 on
+            self.backend = self.backend.compile()
         self.pieces = self.backend.get_vocab()
         self.pieces.pop(model.get("unk_token"), None)
         if model.get("unk_id") is not None:
@@ -143,6 +145,8 @@ def subword_unit(given: Any, flags: dict[str, Any]) -> Subwords:
         definition = given.serialized_model_proto()
     elif hasattr(given, "to_str"):
         definition = given.to_str().encode()
+    elif type(given).__name__ == "CompiledTokenizer":  # only its pickled form has the JSON
+        _, (definition,) = given.__reduce__()
     elif isinstance(given, (str, os.PathLike)) and os.path.isfile(given):
         with open_binary(given) as stream:
             definition = stream.read(MAX_DEFINITION_BYTES)

@@ -77,7 +77,7 @@ class Unit:
         return {}
 
     def without(self, option: str) -> "Unit":
-        return type(self)(**self.arrays(), **{**self.options, option: False})
+        return make_unit(self.name, self.options | {option: False}, self.arrays())
 
     def splits_like(self, other: "Unit") -> bool:
         """Whether two units are the same but for their options."""
@@ -314,4 +314,4 @@ def id_mapping(lexicon: Lexicon, vocabulary: Vocabulary) -> Ids:
 def make_unit(name: str, options: dict[str, Any], arrays: dict[str, Array] | None = None) -> Unit:
     module, _, kind = _HOMES[check_choice("unit", name, _HOMES)].partition(".")
     unit = getattr(importlib.import_module(f"anygram.corpus.{module}"), kind)
-    return unit(**(arrays or {}), **options)  # type: ignore[no-any-return]
+    return unit(**(arrays or {}), **options)

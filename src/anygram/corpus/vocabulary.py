@@ -49,7 +49,9 @@ class Vocabulary(Sequence[str]):
         ):
             raise FormatError(_DAMAGED)
         self = cls.__new__(cls)
-        self._adopt(*(np.require(array, requirements="CAE") for array in (data, offsets, slots)))
+        self._adopt(
+            *(np.require(np.asarray(array), None, ["C", "A"]) for array in (data, offsets, slots))
+        )
         if any(self.lexicon.id_of(symbol) != place for place, symbol in enumerate(RESERVED)):
             raise FormatError(_DAMAGED)
         return self
