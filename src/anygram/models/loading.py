@@ -20,6 +20,7 @@ KINDS = {
     "kn": "kneser_ney.KneserNey",
     "mixture": "mixture.Mixture",
     "recommended": "recommended.Recommended",
+    "view": "view.View",
     "vpylm": "pitman_yor.VPYLM",
 }
 

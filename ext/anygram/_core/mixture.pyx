@@ -1,0 +1,213 @@
+"""Linear interpolation of predictors, with fixed weights or with weights that follow the context.
+
+Such weights are a softmax over the output of a small network, the gate. Its inputs depend on the
+context alone, so every distribution still sums to one.
+"""
+
+cimport cython
+from cpython.ref cimport PyObject
+from libc.math cimport expf, logf
+from libc.string cimport memset
+
+import numpy as np
+
+from anygram._core.common cimport MAX_CONTEXT, is_boundary, symbol_t
+from anygram._core.predictor cimport Predictor
+from anygram._core.rng cimport Rng, uniform
+from anygram._core.tree cimport Path, Tree
+from anygram._core.view cimport LEAD, View
+
+cdef enum:
+    BATCH = 1024
+    MOST_PARTS = 64
+    MOST_HIDDEN = 64
+    OWN_FEATURES = 3  # of the latest symbols
+    TREE_FEATURES = 4  # of each part that is a tree or a view of one
+
+MAX_PARTS = MOST_PARTS
+
+
+cdef bint wraps_tree(Predictor part) except -1:
+    while isinstance(part, View):
+        part = (<View>part).part
+    return isinstance(part, Tree) and not (<Tree>part).logarithmic
+
+
+cdef int views_around(Predictor part) except -1:
+    return 1 + views_around((<View>part).part) if isinstance(part, View) else 0
+
+
+cdef void describe(PyObject* part, int views, const symbol_t* here, float* out) noexcept nogil:
+    """How well a tree knows a context: the depth matched, and the mass that backs off."""
+    cdef symbol_t buffer[LEAD]
+    cdef double weights[MAX_CONTEXT + 1]
+    cdef Path path
+    cdef int depth
+    if views:
+        here = (<View>part).inner_context(here, 0, buffer)
+        describe(<PyObject*>(<View>part).part, views - 1, here, out)
+        return
+    (<Tree>part).walk(here, &path)
+    (<Tree>part).weigh(&path, weights)
+    out[0] = logf(1 + path.depth)
+    for depth in range(TREE_FEATURES - 1):
+        out[1 + depth] = logf(<float>(weights[depth] + 1e-3)) if depth <= path.depth else 0
+
+
+@cython.final
+cdef class Mixture(Predictor):
+    """Parts of one size. `rarity` holds a number for each symbol, for the gate to read.
+
+    A gate is two matrices, `hidden` and `output`, whose last rows are their biases.
+    """
+
+    cdef readonly tuple parts
+    cdef readonly int feature_count
+    cdef int count, hidden_count
+    cdef PyObject* members[MOST_PARTS]
+    cdef int views[MOST_PARTS]  # around each part's tree, or -1 if it has none
+    cdef const double[::1] weights
+    cdef const float[::1] rarity
+    cdef const float[:, ::1] hidden
+    cdef const float[:, ::1] output
+
+    def __init__(
+        self, parts, const double[::1] weights not None, const float[::1] rarity=None,
+        const float[:, ::1] hidden=None, const float[:, ::1] output=None,
+    ):
+        cdef Predictor part
+        cdef int k
+        self.parts = tuple(parts)
+        if not 1 <= len(self.parts) == weights.shape[0] <= MOST_PARTS:
+            raise ValueError("the mixture needs a weight for each part")
+        if not (np.min(weights) >= 0 and abs(np.sum(weights) - 1) < 1e-6):
+            raise ValueError("the mixture's weights do not sum to one")
+        self.count, self.size, self.weights = len(self.parts), self.parts[0].size, weights
+        self.feature_count = OWN_FEATURES
+        for k, part in enumerate(self.parts):
+            if part is None or part.size != self.size:
+                raise ValueError("the mixture's parts differ in size")
+            self.members[k] = <PyObject*>part
+            self.views[k] = views_around(part) if wraps_tree(part) else -1
+            self.feature_count += TREE_FEATURES * (self.views[k] >= 0)
+        if rarity is not None and rarity.shape[0] != self.size:
+            raise ValueError("the gate and the vocabulary differ in size")
+        self.rarity, self.hidden, self.output = rarity, hidden, output
+        if hidden is None:
+            return
+        if (
+            rarity is None or output is None or not 1 <= hidden.shape[1] <= MOST_HIDDEN
+            or hidden.shape[0] != self.feature_count + 1
+            or output.shape[0] != hidden.shape[1] + 1 or output.shape[1] != self.count
+        ):
+            raise ValueError("the gate does not fit the mixture's parts")
+        self.hidden_count = hidden.shape[1]
+
+    cdef void read(self, const symbol_t* here, float* features) noexcept nogil:
+        cdef int k
+        cdef symbol_t latest = (here - 1)[0]
+        cdef symbol_t earlier = latest if is_boundary(latest) else (here - 2)[0]
+        features[0] = is_boundary(latest)
+        features[1] = 0 if is_boundary(latest) else self.rarity[latest]
+        features[2] = 0 if is_boundary(earlier) else self.rarity[earlier]
+        features += OWN_FEATURES
+        for k in range(self.count):
+            if self.views[k] >= 0:
+                describe(self.members[k], self.views[k], here, features)
+                features += TREE_FEATURES
+
+    cdef const double* weigh(self, const symbol_t* here, double* buffer) noexcept nogil:
+        """The parts' weights after a context."""
+        cdef float features[OWN_FEATURES + TREE_FEATURES * MOST_PARTS]
+        cdef float units[MOST_HIDDEN]
+        cdef float logits[MOST_PARTS]
+        cdef double total = 0
+        cdef int k
+        if self.hidden_count == 0:
+            return &self.weights[0]
+        self.read(here, features)
+        affine(features, self.feature_count, &self.hidden[0, 0], self.hidden_count, units)
+        for k in range(self.hidden_count):
+            units[k] = max(units[k], 0)
+        affine(units, self.hidden_count, &self.output[0, 0], self.count, logits)
+        cdef float highest = logits[0]
+        for k in range(self.count):
+            highest = max(highest, logits[k])
+        for k in range(self.count):
+            buffer[k] = expf(logits[k] - highest)
+            total += buffer[k]
+        for k in range(self.count):
+            buffer[k] /= total
+        return buffer
+
+    cdef int score(
+        self, const symbol_t* here, const symbol_t* symbols, Py_ssize_t count, double* out
+    ) noexcept nogil:
+        cdef double scored[BATCH]
+        cdef double weights[8 * BATCH]  # a row for each position
+        cdef Py_ssize_t i, size, stride = self.count if self.hidden_count else 0
+        cdef const double* rows = &self.weights[0] if stride == 0 else &weights[0]
+        cdef int k
+        while count > 0:
+            size = min(count, <Py_ssize_t>(8 * BATCH) // max(stride, 8))
+            memset(out, 0, size * sizeof(double))
+            for i in range(size if stride else 0):
+                if is_boundary(symbols[i]):
+                    memset(weights + i * stride, 0, stride * sizeof(double))
+                else:
+                    self.weigh(here + i, weights + i * stride)
+            for k in range(self.count):
+                if (<Predictor>self.members[k]).score(here, symbols, size, scored) < 0:
+                    return -1
+                for i in range(size):
+                    out[i] += rows[i * stride + k] * scored[i]
+            for i in range(size):
+                out[i] = 1 if is_boundary(symbols[i]) else out[i]
+            here, symbols, out, count = here + size, symbols + size, out + size, count - size
+        return 0
+
+    cdef int spread(self, const symbol_t* here, double weight, double* out) noexcept nogil:
+        cdef double buffer[MOST_PARTS]
+        cdef const double* weights = self.weigh(here, buffer)
+        cdef int k
+        for k in range(self.count):
+            if (<Predictor>self.members[k]).spread(here, weight * weights[k], out) < 0:
+                return -1
+        return 0
+
+    cdef int draw(self, const symbol_t* here, Rng* rng, int* depth) noexcept nogil:
+        cdef double buffer[MOST_PARTS]
+        cdef const double* weights = self.weigh(here, buffer)
+        cdef double level = uniform(rng)
+        cdef int k = 0
+        while k + 1 < self.count and level >= weights[k]:
+            level -= weights[k]
+            k += 1
+        return (<Predictor>self.members[k]).draw(here, rng, depth)
+
+    def features(self, const symbol_t[::1] ids):
+        """What a gate reads before each id, as rows; zeros at a boundary."""
+        cdef Py_ssize_t i
+        if self.rarity is None:
+            raise ValueError("features need the symbols' rarity")
+        self.check(ids, 0, ids.shape[0])
+        result = np.zeros((ids.shape[0], self.feature_count), np.float32)
+        cdef float[:, ::1] out = result
+        with nogil:
+            for i in range(ids.shape[0]):
+                if not is_boundary(ids[i]):
+                    self.read(&ids[i], &out[i, 0])
+        return result
+
+
+cdef inline void affine(
+    const float* inputs, int rows, const float* matrix, int columns, float* out
+) noexcept nogil:
+    cdef int row, column
+    cdef float value
+    for column in range(columns):
+        out[column] = matrix[rows * columns + column]
+    for row in range(rows):
+        value = inputs[row]
+        for column in range(columns):
+            out[column] += value * matrix[row * columns + column]

@@ -1,0 +1,108 @@
+"""Linear interpolation of any models."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from anygram._core import mixture
+from anygram._core.predictor import Predictor
+from anygram._core.view import View
+from anygram.errors import InputError, OptionError, check_number
+from anygram.models import scoring
+from anygram.models.base import Model
+from anygram.models.union import union
+from anygram.symbols import BREAK, START, Array, Floats
+
+GATE = ("rarity", "hidden", "output")
+
+
+class Mixture(Model):
+    """A weighted sum of models, its `parts`, over the union of their vocabularies."""
+
+    kind = "mixture"
+    predictor: mixture.Mixture
+
+    @classmethod
+    def of(cls, models: Iterable[Model], weights: Iterable[float] | None = None) -> Self:
+        """Mixes models in the given proportions, or equally."""
+        parts = _checked(models)
+        given = [1.0] * len(parts) if weights is None else weights
+        listed = list(given) if isinstance(given, Iterable) else []
+        values = np.array([check_number("a weight", weight, 0, 1e300) for weight in listed])
+        if len(values) != len(parts) or not values.any():
+            raise OptionError(f"give a weight for each of the {len(parts)} models, not all zero")
+        tokenizer, arrays = union(parts)
+        return cls(tokenizer, {"weights": (values / values.sum()).tolist()}, arrays, parts)
+
+    @classmethod
+    def fit(
+        cls,
+        models: Iterable[Model],
+        valid: Any,
+        *,
+        by_context: bool = False,
+        threads: int | None = None,
+        encoding: str | None = None,
+    ) -> Self:
+        """Mixes models with the weights that best predict `valid`, a corpus that none has seen.
+
+        `by_context` lets the weights follow the context, if that predicts a part of `valid` that
+        is set aside better than fixed weights do.
+        """
+        even = cls.of(models)
+        ids = even.tokenizer.corpus(valid, threads=threads, encoding=encoding).ids
+        scored = (ids != START) & (ids != BREAK)
+        if not scored.any():
+            raise InputError("there is no text to fit the weights on; give held-out text")
+        parts = even.predictor.parts
+        table = np.array([scoring.probabilities(part, ids, threads)[scored] for part in parts]).T
+        weights, arrays = fit_weights(table), dict(even.arrays)
+        return cls(even.tokenizer, {"weights": weights.tolist()}, arrays, even.parts)
+
+    @property
+    def weights(self) -> Floats:
+        """The weight of each part; if they follow the context, the best fixed ones."""
+        return np.array(self.settings["weights"], np.float64)
+
+    def _compile(self) -> mixture.Mixture:
+        size = len(self.vocabulary)
+        parts = [_widened(part, k, size, self.arrays) for k, part in enumerate(self.parts)]
+        return mixture.Mixture(parts, self.weights, *map(self.arrays.get, GATE))
+
+    def __repr__(self) -> str:
+        terms = zip(self.weights, self.parts, strict=True)
+        return f"Mixture({' + '.join(f'{weight:.3f} * {part!r}' for weight, part in terms)})"
+
+
+def fit_weights(probabilities: Array, tolerance: float = 1e-5, iterations: int = 2000) -> Floats:
+    """The likeliest weights, by EM, given a row for each symbol and a column for each model.
+
+    Stops once the mean log probability is sure to be within `tolerance` of its maximum.
+    """
+    highest = probabilities.max(axis=1)
+    possible = highest > 0
+    table = np.ascontiguousarray((probabilities[possible] / highest[possible, None]).T)
+    weights = np.full(len(table), 1 / len(table))
+    for _ in range(iterations if possible.any() else 0):
+        gains = table @ (1 / (weights @ table)) / table.shape[1]
+        weights *= gains
+        if gains.max() < 1 + tolerance:
+            break
+    return weights / weights.sum()
+
+
+def _checked(models: Iterable[Model]) -> Sequence[Model]:
+    parts = list(models) if isinstance(models, Iterable) else []
+    if not parts or not all(isinstance(part, Model) for part in parts):
+        raise OptionError("a mixture takes a list of models; open saved ones with anygram.load")
+    if len(parts) > mixture.MAX_PARTS:
+        raise OptionError(f"a mixture takes up to {mixture.MAX_PARTS} models; mix them in groups")
+    return parts
+
+
+def _widened(part: Model, k: int, size: int, arrays: Mapping[str, Array]) -> Predictor:
+    targets = arrays.get(f"targets.{k}")
+    if targets is None:
+        return part.predictor
+    return View(part.predictor, size, targets, targets, arrays[f"shares.{k}"])

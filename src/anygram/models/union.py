@@ -1,0 +1,71 @@
+"""One vocabulary for models that each have their own."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+import numpy as np
+
+from anygram.corpus import Tokenizer, Vocabulary
+from anygram.errors import OptionError
+from anygram.models.base import Model
+from anygram.models.view import shares_within
+from anygram.symbols import END, RESERVED, START, UNKNOWN, Array, Floats, Ids
+
+# Options that leave the symbols comparable. The union has one only if every part has.
+RECONCILED = {"lowercase", "verbatim", "both_strands"}
+
+
+def union(models: Sequence[Model]) -> tuple[Tokenizer, dict[str, Array]]:
+    """The union's tokeniser, and `targets.k` and `shares.k` for each model that differs from it."""
+    first = models[0].tokenizer
+    if all(model.tokenizer == first for model in models):
+        return first, {}
+    rules = first.rules
+    for other in (model.tokenizer for model in models):
+        differing = first.options.keys() ^ other.options.keys()
+        if not first.rules.splits_like(other.rules) or differing - RECONCILED:
+            raise OptionError(
+                f"{first!r} and {other!r} split text differently;"
+                " mix models that were trained with the same unit and options"
+            )
+        for option in differing:
+            rules = rules.without(option)
+    symbols = dict.fromkeys(chain.from_iterable(model.vocabulary for model in models))
+    tokenizer = Tokenizer(rules, Vocabulary(symbols))
+
+    # How common each spelling is decides its share of a word that a model knows in lower case.
+    spellings = np.full(len(tokenizer.vocabulary), 1e-9)
+    for model in models:
+        if not model.tokenizer.rules.lowercase:
+            spellings[tokenizer.vocabulary.ids(model.vocabulary)] += model.distribution(start=False)
+    arrays: dict[str, Array] = {}
+    for k, model in enumerate(models):
+        targets = _targets(model, tokenizer)
+        if not np.array_equal(targets, np.arange(len(model.vocabulary))):
+            arrays[f"targets.{k}"] = targets
+            arrays[f"shares.{k}"] = _shares(model, targets, spellings)
+    return tokenizer, arrays
+
+
+def _targets(model: Model, tokenizer: Tokenizer) -> Ids:
+    """The model's id for each symbol of the union."""
+    targets = model.vocabulary.ids(tokenizer.vocabulary)
+    if model.tokenizer.rules.lowercase and not tokenizer.rules.lowercase:
+        lacking = np.flatnonzero(targets == UNKNOWN)
+        folded = map(model.tokenizer.rules.spell, tokenizer.vocabulary.symbols(lacking))
+        found = model.vocabulary.ids(folded)
+        targets[lacking] = np.where((found == START) | (found == END), UNKNOWN, found)
+    return targets
+
+
+def _shares(model: Model, targets: Ids, spellings: Floats) -> Floats:
+    """<unk> and the symbols that the model lacks share its unknown mass evenly.
+
+    If it met <unk> as a common word, the text to come will hold that too, and <unk> keeps half.
+    """
+    lacking = targets == UNKNOWN
+    masses = np.where(lacking, 1.0, spellings)
+    unigram = model.distribution(start=False)
+    if unigram[UNKNOWN] > 2 * np.median(unigram[len(RESERVED) - 1 :]):
+        masses[UNKNOWN] = max(np.count_nonzero(lacking) - 1, 1)
+    return shares_within(targets, masses)
