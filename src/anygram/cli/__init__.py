@@ -18,6 +18,8 @@ COMMANDS = {
     "eval": "evaluate",
     "score": "score",
     "info": "info",
+    "classes": "classes",
+    "report": "report",
     "export": "export",
     "prune": "prune",
 }

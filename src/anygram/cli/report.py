@@ -2,7 +2,12 @@
 
 import click
 
+from anygram.cli import report_aggregate
+
 
 @click.group("report")
 def command() -> None:
     """Run a study and write it as one self-contained HTML page."""
+
+
+command.add_command(report_aggregate.command)

@@ -4,15 +4,19 @@ from typing import Any, Self, Unpack
 
 import numpy as np
 
-from anygram.errors import check_integer, check_number
+from anygram._core.nodes import NodeWriter
+from anygram.errors import InputError, OptionError, check_integer, check_number
+from anygram.formats.counts import Words
+from anygram.models.pairs import PairModel, are_pairs, training_pairs
 from anygram.models.tree import TreeModel
-from anygram.symbols import MAX_ORDER
+from anygram.symbols import MAX_ORDER, START, Array
+from anygram.training.bigrams import BigramCounts
 from anygram.training.counts import count, count_estimate
 from anygram.training.forest import Forest, Text
 from anygram.training.job import TrainOptions, training_job
 
 
-class Additive(TreeModel):
+class Additive(PairModel, TreeModel):
     """p(w | u) = (count(u w) + k) / (count(u) + k V), over the V symbols that can be predicted.
 
     A context that was never seen gives every symbol the same probability.
@@ -22,10 +26,26 @@ class Additive(TreeModel):
 
     @classmethod
     def train(
-        cls, corpus: Any, order: int = 2, k: float = 1, **options: Unpack[TrainOptions]
+        cls,
+        corpus: Any,
+        order: int = 2,
+        k: float = 1,
+        *,
+        words: Words | None = None,
+        **options: Unpack[TrainOptions],
     ) -> Self:
-        """Counts a corpus. k=0 is maximum likelihood, under which an unseen n-gram is impossible."""
+        """Counts a corpus. k=0 is maximum likelihood, under which an unseen n-gram is impossible.
+
+        Orders 1 and 2 also take a matrix of bigram counts whose rows `words` names.
+        """
         order, k = check_integer("order", order, 1, MAX_ORDER), check_number("k", k, 0, 1e12)
+        if are_pairs(corpus, words):
+            if order > 2:
+                raise OptionError(f"bigram counts give order 1 or 2; for order {order}, give text")
+            tokenizer, counts = training_pairs(corpus, words, options)
+            root, arrays = _tree_of_pairs(counts, order, k)
+            tokens = round(counts.total)
+            return cls(tokenizer, {"order": order, "tokens": tokens, "root": root, "k": k}, arrays)
         with training_job(corpus, options) as job:
             text = Text.of(job)
             forest = Forest(job, text, order, least=1)
@@ -33,3 +53,25 @@ class Additive(TreeModel):
             estimate = count_estimate(np.zeros((order, 3)), strength=k * (text.size - 1))
             settings, arrays = forest.freeze(estimate)
             return cls(job.corpus.tokenizer, {**settings, "k": k}, arrays)
+
+    def _reads_one_symbol(self) -> bool:
+        return self.order in (1, 2)
+
+
+def _tree_of_pairs(counts: BigramCounts, order: int, k: float) -> tuple[int, dict[str, Array]]:
+    """The root and the arrays. At order 2, each context backs off to the uniform distribution."""
+    if len(counts.counts) == 0:
+        raise InputError("there are no pairs to train on; give counts above zero")
+    writer, nothing, children = NodeWriter(), np.empty((0, 2), np.uint32), []
+    unigram = counts.column_totals() + k if order == 1 else np.ones(counts.size)
+    unigram[START] = 0
+    if order == 2:
+        added = k * (counts.size - 1)
+        totals = counts.row_totals() + added
+        own = (counts.counts / totals[counts.rows()]).astype(np.float32)
+        records = np.column_stack([counts.columns, own.view(np.uint32)])
+        for context in np.flatnonzero(np.diff(counts.starts)).tolist():
+            row = records[counts.starts[context] : counts.starts[context + 1]]
+            children.append((context, writer.add(nothing, row, added / totals[context], 0)))
+    root = writer.add(np.array(children, np.uint32).reshape(-1, 2), nothing, 1, 0)
+    return root, {"cells": writer.finish(), "unigram": unigram / unigram.sum()}

@@ -11,8 +11,8 @@ from anygram.corpus import Tokenizer
 from anygram.errors import OptionError, check_integer, check_seed
 from anygram.formats.counts import Words
 from anygram.models.pairs import PairModel, held_out_pairs, training_pairs
-from anygram.symbols import MAX_CONTEXT, Array, Floats
-from anygram.training.em import SMOOTHING, Factors, em_settings, fit_factors
+from anygram.symbols import END, MAX_CONTEXT, START, UNKNOWN, Array, Floats
+from anygram.training.em import MAX_CLASSES, SMOOTHING, UNSEEN, Factors, em_settings, fit_factors
 from anygram.training.job import TrainOptions
 
 SPAN = 32  # symbols that share a running total for sampling
@@ -142,3 +142,46 @@ class Aggregate(PairModel):
     def history(self) -> dict[str, Floats]:
         """The perplexity after 0, 1, 2... iterations, on `train`, and on `valid` if given."""
         return {name: self.arrays[name] for name in ("train", "valid") if name in self.arrays}
+
+    def top_words(self, top: int = 10) -> list[list[tuple[str, float]]]:
+        """For each class, the symbols it most likely emits, with p(symbol | class)."""
+        return [self._ranked(column, top) for column in self.emissions.T]
+
+    def similar(self, word: str, top: int = 10) -> list[tuple[str, float]]:
+        """The words whose classes, before and after, are most like a word's, scored from 0 to 1."""
+        from anygram.training.hard_classes import profiles
+
+        spelled = self.tokenizer.rules.spell(word) if isinstance(word, str) else word
+        place = self.vocabulary.index(spelled)
+        points = profiles(self.factors)
+        scores = np.minimum(points @ points[place], 1)
+        scores[[place, *self._not_words()]] = 0
+        return self._ranked(scores, top)
+
+    def hard_classes(
+        self, corpus: Any = None, *, classes: int | None = None, threads: int | None = None
+    ) -> dict[str, int]:
+        """One class for each word, found by clustering the words' soft classes.
+
+        Given the training corpus or its counts, improves them as mkcls does. There are as many
+        as the model has, each numbered as the soft class most like it, unless `classes` is set.
+        """
+        from anygram.training.hard_classes import class_labels
+
+        classes = self.classes if classes is None else classes
+        classes = check_integer("classes", classes, 1, MAX_CLASSES)
+        counts = None if corpus is None else held_out_pairs(corpus, self.tokenizer, 1, threads)
+        labels = class_labels(self.factors, classes, counts)
+        words = np.delete(np.arange(len(labels)), self._not_words())
+        return dict(zip(self.vocabulary.symbols(words), labels[words].tolist(), strict=True))
+
+    def _not_words(self) -> list[int]:
+        """The start and the end, and the unknown symbol unless training saw it."""
+        count = self.emissions[UNKNOWN] @ self.marginal * self.settings.get("tokens", 0)
+        return [START, END] if count > 1.01 * UNSEEN else [UNKNOWN, START, END]
+
+    def _ranked(self, scores: Array, top: int) -> list[tuple[str, float]]:
+        top = min(check_integer("top", top, 1), len(scores))
+        best = np.argpartition(-scores, top - 1)[:top]
+        best = best[np.lexsort((best, -scores[best]))]
+        return [(self.vocabulary[i], float(scores[i])) for i in best.tolist() if scores[i] > 0]

@@ -22,11 +22,18 @@ class Pairs(NamedTuple):
     counts: BigramCounts
 
 
+def are_pairs(source: Any, words: Words | None) -> bool:
+    """Whether a trainer was given counts, and not a corpus."""
+    return words is not None or isinstance(source, Pairs) or is_counts(source)
+
+
 def training_pairs(
     source: Any, words: Words | None, options: Mapping[str, Any], lag: int = 1
 ) -> Pairs:
     """The pairs of a corpus, or a matrix of counts. Without `words`, its rows are numbered."""
-    if words is None and not is_counts(source):
+    if isinstance(source, Pairs):
+        return source
+    if not are_pairs(source, words):
         with training_job(source, options) as job:  # type: ignore[arg-type]
             return Pairs(job.corpus.tokenizer, _counted(job.corpus, lag, job.threads))
     for name, value in options.items():

@@ -39,7 +39,9 @@ class BigramCounts:
         return np.repeat(np.arange(self.size, dtype=np.uint32), np.diff(self.starts))
 
     def row_totals(self) -> Floats:
-        return np.bincount(self.rows(), self.counts, self.size).astype(float, copy=False)
+        totals, used = np.zeros(self.size), self.starts[:-1] < self.starts[1:]
+        totals[used] = np.add.reduceat(self.counts, self.starts[:-1][used])
+        return totals
 
     def column_totals(self) -> Floats:
         return np.bincount(self.columns, self.counts, self.size).astype(float, copy=False)
@@ -50,26 +52,26 @@ class BigramCounts:
         return BigramCounts(starts, self.columns[kept], self.counts[kept])
 
     def transposed(self) -> "BigramCounts":
-        return BigramCounts(*bigrams.transpose(*self._arrays()))
+        return BigramCounts(*bigrams.transpose(*self.arrays()))
 
     def to_scipy(self) -> Any:
         """The same counts as a `scipy.sparse.csr_array`."""
         from scipy.sparse import csr_array
 
-        arrays = self.counts, self.columns.astype(np.int32), self.starts.astype(np.int32)
-        return csr_array(arrays, (self.size, self.size), copy=True)
+        parts = self.counts, self.columns.astype(np.int32), self.starts.astype(np.int32)
+        return csr_array(parts, (self.size, self.size), copy=True)
 
     def __add__(self, other: "BigramCounts") -> "BigramCounts":
-        return BigramCounts(*bigrams.combine(*self._arrays(), *other._arrays(), 1))
+        return BigramCounts(*bigrams.combine(*self.arrays(), *other.arrays(), 1))
 
     def __sub__(self, other: "BigramCounts") -> "BigramCounts":
         """Drops the counts that do not stay above zero."""
-        return BigramCounts(*bigrams.combine(*self._arrays(), *other._arrays(), -1))
+        return BigramCounts(*bigrams.combine(*self.arrays(), *other.arrays(), -1))
 
     def __pow__(self, power: float) -> "BigramCounts":
         return replace(self, counts=self.counts**power)
 
-    def _arrays(self) -> tuple[Offsets, Ids, Floats]:
+    def arrays(self) -> tuple[Offsets, Ids, Floats]:
         return self.starts, self.columns, self.counts
 
 

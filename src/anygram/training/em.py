@@ -20,7 +20,7 @@ from anygram.progress import track
 from anygram.symbols import START, Array, Floats
 from anygram.training.bigrams import BigramCounts
 from anygram.training.em_pass import Blocks, Runner, block_runner, padded_zeros
-from anygram.training.em_start import STARTS
+from anygram.training.em_start import STARTS, Start
 
 MAX_CLASSES = 4096
 MAX_CELLS = 1 << 31  # symbols times classes, for 8 GiB in each factor
@@ -98,7 +98,7 @@ def fit_factors(
     measure = history or callback is not None
     with block_runner(thread_count(threads), classes) as run:
         em = _EM(counts, classes, settings["smoothing"], settings["power"], run)
-        em.begin(settings["init"], seed, start)
+        em.begin(counts, settings["init"], seed, start)
         held = None if valid is None else em.held_out(valid)
         best, kept = 0, None
         for done in track(range(iterations + 1), "EM", progress):
@@ -152,10 +152,11 @@ class _EM:
         textbook = smoothing == 0 and power == 1
         self.spare = padded_zeros(size, classes) if textbook else memberships
 
-    def begin(self, init: str, seed: int, start: Factors | None) -> None:
+    def begin(self, counts: BigramCounts, init: str, seed: int, start: Factors | None) -> None:
         memberships, joint = (factor[:, : self.classes] for factor in self.state[:2])
         if start is None:
-            STARTS[init](memberships, joint, self.unigram, np.random.default_rng(seed))
+            random = np.random.default_rng(seed)
+            STARTS[init](Start(memberships, joint, self.unigram, counts, random))
         elif start.memberships.shape == start.emissions.shape == joint.shape:
             # The floors let in the symbols and classes that the earlier counts ruled out.
             np.maximum(start.memberships, 1e-12, out=memberships)
