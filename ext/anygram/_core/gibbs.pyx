@@ -9,7 +9,7 @@ from anygram._core.common cimport MAX_CONTEXT, prefetch
 from anygram._core.rng cimport Rng, seeded, uniform
 from anygram._core.seating cimport new_table_weight, old_table_weight, seat, unseat
 from anygram._core.shard cimport (
-    HELD_OUT, UNSEATED, Bin, Context, Dish, Hyper, Restaurant, Shard, Token, own_levels,
+    HELD_OUT, UNSEATED, Bin, Context, Dish, Hyper, Restaurant, Shard, Token, deepest, own_levels,
 )
 
 cdef enum:
@@ -88,19 +88,25 @@ cdef inline double predict(
             ))
             joint, reach = joint + stop * p, reach - stop
             chain.joint[level] = joint
-    if Order is char:
-        return p
-    # Deeper restaurants are empty without this token, so they all predict as the last one does.
-    joint += reach * p
-    chain.joint[token.context_depth + (token.span > token.context_depth)] = joint
-    return joint
+    if Order is int:
+        # Deeper restaurants are empty without this token, so they all predict as the last one does.
+        p = joint + reach * p
+        chain.joint[deepest(token)] = p
+    return p
 
 
-cdef inline int draw_depth(
-    const Chain* chain, const Token* token, double level
-) noexcept nogil:
+cdef inline int first_depth(const Token* token, const Hyper* hyper, Rng* rng) noexcept nogil:
+    """A draw from the prior, below the root. In an empty tree the posterior would keep tokens
+    shallow, and they take dozens of sweeps to sink."""
+    cdef int depth = min(1, <int>token.span), last = deepest(token)
+    while depth < last and uniform(rng) * (hyper.alpha + hyper.beta) > hyper.alpha:
+        depth += 1
+    return depth
+
+
+cdef inline int draw_depth(const Chain* chain, const Token* token, double level) noexcept nogil:
     cdef int depth = 0, k
-    for k in range(token.context_depth + (token.span > token.context_depth)):
+    for k in range(deepest(token)):
         depth += chain.joint[k] <= level
     return depth
 
@@ -112,7 +118,7 @@ cdef inline void add_posterior(
     cdef double scale = 1 / total, before = 0
     cdef int level
     cdef float* visit
-    for level in range(token.context_depth + (token.span > token.context_depth)):
+    for level in range(deepest(token)):
         visit = visits + 2 * <Py_ssize_t>chain.contexts[level]
         visit[0] += <float>((chain.joint[level] - before) * scale)
         before = chain.joint[level]
@@ -123,7 +129,7 @@ cdef inline void add_posterior(
 
 cdef double sweep_tokens(
     Shard shard, const Hyper* hyper, double base, Rng rng, float* visits, float* survivals,
-    Order order, int start,
+    Order order,
 ) noexcept nogil:
     cdef Chain chain
     cdef const Token* tokens = &shard.tokens[0]
@@ -153,17 +159,8 @@ cdef double sweep_tokens(
             p = max(predict(&chain, &token, hyper, base, order), 1e-200)
             if Order is char:
                 depth = token.context_depth
-            elif depth == UNSEATED and start:
-                depth = 0
-                if start == 1:
-                    depth = token.span
-                elif start == 2:
-                    depth = token.dish_depth
-                elif start == 4:
-                    depth = min(1, <int>token.span)
-                while depth < token.span and uniform(&rng) * (hyper[depth].alpha + hyper[depth].beta) > hyper[depth].alpha:
-                    depth += 1
-                depth = min(depth, token.context_depth + 1)
+            elif depth == UNSEATED:
+                depth = first_depth(&token, hyper, &rng)
             else:
                 depth = draw_depth(&chain, &token, uniform(&rng) * p)
                 if visits:
@@ -188,7 +185,7 @@ cdef double sweep_tokens(
 
 def sweep(
     Shard shard, const double[:, ::1] hyper, double base, bint variable, uint64_t seed,
-    uint64_t stream, float[:, ::1] visits=None, float[::1] survivals=None, int start=0,
+    uint64_t stream, float[:, ::1] visits=None, float[::1] survivals=None,
 ):
     """Resamples every token, and returns the sum of their leave-one-out log probabilities.
 
@@ -204,9 +201,9 @@ def sweep(
         visit_sums, survival_sums = &visits[0, 0], &survivals[0]
     with nogil:
         if variable:
-            result = sweep_tokens(shard, rows, base, rng, visit_sums, survival_sums, <int>0, start)
+            result = sweep_tokens(shard, rows, base, rng, visit_sums, survival_sums, <int>0)
         else:
-            result = sweep_tokens(shard, rows, base, rng, NULL, NULL, <char>0, start)
+            result = sweep_tokens(shard, rows, base, rng, NULL, NULL, <char>0)
     return result
 
 

@@ -70,6 +70,11 @@ cdef class Shard:
     cdef int borrowed  # the first contexts, which are copies of ancestors that other shards share
 
 
+cdef inline int deepest(const Token* token) noexcept nogil:
+    """The greatest depth that the sampler tells apart: the token's leaf, if it has one."""
+    return token.context_depth + (token.span > token.context_depth)
+
+
 cdef inline int own_levels(const Token* token) noexcept nogil:
     """The depths at which a token's dish is its own, its leaf counting as one."""
-    return token.context_depth - token.dish_depth + (token.span > token.context_depth)
+    return deepest(token) - token.dish_depth

@@ -10,7 +10,7 @@ from anygram.training.forest import Estimate, Forest, Text
 from anygram.training.job import TrainOptions, training_job
 from anygram.training.sampler import Sampler, Sweep
 
-STOP_PRIOR = (1.0, 4.0)
+STOP_PRIOR = (0.25, 2.0)
 Callback = Callable[[Sweep], object] | None
 
 
@@ -28,7 +28,7 @@ class PitmanYor(TreeModel):
         callback: Callback,
         options: TrainOptions,
     ) -> Self:
-        sweeps, seed = check_integer("sweeps", sweeps, 1, 1 << 20), check_seed(seed)
+        sweeps, seed = check_integer("sweeps", sweeps, 2, 1 << 20), check_seed(seed)
         with training_job(corpus, options) as job:
             sampler = Sampler(Forest(job, Text.of(job), order), stop_prior, seed, callback)
             sampler.run(sweeps)
@@ -78,7 +78,7 @@ class VPYLM(PitmanYor):
         order: int | None = None,
         *,
         stop_prior: tuple[float, float] = STOP_PRIOR,
-        sweeps: int = 20,
+        sweeps: int = 16,
         seed: int = 0,
         callback: Callback = None,
         **options: Unpack[TrainOptions],

@@ -1,6 +1,5 @@
 """Gibbs sampling of a Pitman-Yor tree over a forest."""
 
-import os
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -69,10 +68,9 @@ class Sampler:
         self.direct = np.zeros(len(forest.ancestors.dishes) if forest.ancestors else 0, np.int64)
 
     def run(self, sweeps: int) -> None:
-        """Sweeps, averaging after the burn-in."""
-        burn = int(os.environ.get("BURN", sweeps // 2))
+        """Sweeps, averaging over the last three quarters; there must be at least two."""
         for number in self.forest.job.track(range(sweeps), "sampling"):
-            self.sweep(averaging=number >= burn)
+            self.sweep(averaging=number >= sweeps // 4 and number > 0)
 
     def sweep(self, averaging: bool = False, infer: bool = True) -> None:
         """Resamples every token, merges the ancestors, and draws new hyperparameters."""
@@ -177,16 +175,7 @@ def _sweep_shard(
     view, visits = shard.view(), _visits(shard)[: len(shard.lineage)]
     before = visits.copy()
     sums = (shard.visits, shard.survivals) if averaging and variable else (None, None)
-    log_likelihood = gibbs.sweep(
-        view,
-        hyper,
-        base,
-        variable,
-        seed,
-        stream + shard.number,
-        *sums,
-        int(os.environ.get("START", 4)) if stream == 0 else 0,
-    )
+    log_likelihood = gibbs.sweep(view, hyper, base, variable, seed, stream + shard.number, *sums)
     if averaging:
         _add_sample(shard, variable)
     report = None if ancestors is None else shard.report(ancestors)
