@@ -80,10 +80,14 @@ DIALECTS = {
     "more blank lines": SAMPLE.replace("\n", "\n\n"),
     "no zero back-offs": SAMPLE.replace("\t0\n", "\n"),
     "top back-offs": SAMPLE.replace("b b a\n", "b b a\t-3\n"),
-    "empty top order": SAMPLE.replace("3=3", "3=3\nngram 4=0").replace("\\end", "\\4-grams:\n\\end"),
+    "empty top order": SAMPLE.replace("3=3", "3=3\nngram 4=0").replace(
+        "\\end", "\\4-grams:\n\\end"
+    ),
     "top order left out": SAMPLE.replace("3=3", "3=3\nngram 4=0"),
     "capital unknown": SAMPLE.replace("<unk>", "<UNK>"),
-    "numbers": SAMPLE.replace("-0.5", "-5E-1").replace("-0.25", "-.25").replace("0.125", "+12.5e-2"),
+    "numbers": SAMPLE.replace("-0.5", "-5E-1")
+    .replace("-0.25", "-.25")
+    .replace("0.125", "+12.5e-2"),
     "long numbers": SAMPLE.replace("-0.7", "-0.6" + "9" * 40).replace("-99", "-inf"),
     "start predicted": SAMPLE.replace("2=4", "2=5").replace("-0.4\ta b", "-1\ta <s>\n-0.4\ta b"),
     "gzip": gzip.compress(SAMPLE.encode()),

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from anygram.models.pitman_yor import HPYLM as HPYLM
     from anygram.models.pitman_yor import VPYLM as VPYLM
     from anygram.models.recommended import train as train
+    from anygram.ngrams.mixing import mix as mix
     from anygram.ngrams.pruning import prune as prune
 
 __version__ = "0.1.0"
@@ -32,6 +33,7 @@ _HOMES = {
     "Model": "models.base",
     "VPYLM": "models.pitman_yor",
     "load": "models.loading",
+    "mix": "ngrams.mixing",
     "prune": "ngrams.pruning",
     "read": "corpus",
     "train": "models.recommended",

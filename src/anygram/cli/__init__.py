@@ -22,6 +22,7 @@ COMMANDS = {
     "report": "report",
     "export": "export",
     "prune": "prune",
+    "mix": "mix",
 }
 
 

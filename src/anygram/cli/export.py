@@ -8,11 +8,15 @@ import click
 
 from anygram.cli.common import FILE, encoding_option, given, printable, threads_option
 
+order_option = click.option(
+    "--order", type=int, help="The longest n-gram.  [default: the model's fixed order, or 5]"
+)
+
 
 @click.command("export")
 @click.argument("model", type=FILE)
 @click.argument("output", type=click.Path(allow_dash=True))
-@click.option("--order", type=int, help="The longest n-gram.  [default: an exact model's, or 5]")
+@order_option
 @click.option("--text", type=FILE, help="Compare the file with the model on this text.")
 @click.option("--extra-bigrams", type=int, help="Unseen bigrams to list for a model with classes.")
 @click.option("--space", help="How to spell a character model's space.  [default: <space>]")

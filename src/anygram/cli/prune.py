@@ -1,11 +1,15 @@
 """anygram prune"""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from anygram.cli.common import FILE, encoding_option, given, printable, threads_option
+from anygram.cli.export import order_option
+
+if TYPE_CHECKING:
+    from anygram.models.backoff import Backoff
 
 output_option = click.option(
     "-o",
@@ -21,7 +25,7 @@ output_option = click.option(
 @output_option
 @click.option("--threshold", type=float, help="Drop n-grams that cost less; try 1e-7.")
 @click.option("--size", type=int, help="Keep this many n-grams, unigrams included.")
-@click.option("--order", type=int, help="The longest n-gram.  [default: an exact model's, or 5]")
+@order_option
 @click.option("--text", type=FILE, help="Show the perplexity of this text before and after.")
 @encoding_option
 @threads_option
@@ -35,8 +39,14 @@ def command(
     whole = load(model)
     corpus = text and whole.tokenizer.corpus(text, encoding=encoding)
     pruned = prune(whole, **given(options))
-    pruned.save(output)
-    notes = f"wrote {output}: {sum(pruned.ngrams):,} n-grams up to order {pruned.order}"
+    note = ""
     if text:
-        notes += f"; perplexity {pruned.perplexity(corpus):.2f}, was {whole.perplexity(corpus):.2f}"
-    click.echo(printable(notes), err=True)
+        note = f"; perplexity {pruned.perplexity(corpus):.2f}, was {whole.perplexity(corpus):.2f}"
+    save(pruned, output, note)
+
+
+def save(model: "Backoff", output: Path, note: str) -> None:
+    """Saves a model, and tells the user its size."""
+    model.save(output)
+    size = f"{sum(model.ngrams):,} n-grams up to order {model.order}"
+    click.echo(printable(f"wrote {output}: {size}{note}"), err=True)

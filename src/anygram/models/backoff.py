@@ -1,6 +1,6 @@
 """Back-off models: those read from ARPA files, pruned, or mixed into one."""
 
-from typing import Self
+from typing import Any, Self
 
 from anygram.corpus import Tokenizer
 from anygram.models.tree import TreeModel
@@ -19,12 +19,14 @@ class Backoff(TreeModel):
     kind = "backoff"
 
     @classmethod
-    def from_tables(cls, tokenizer: Tokenizer, tables: Tables, threads: int | None = None) -> Self:
-        """The model that scores as the tables say."""
+    def from_tables(
+        cls, tokenizer: Tokenizer, tables: Tables, threads: int | None = None, **settings: Any
+    ) -> Self:
+        """The model that scores as the tables say. Further settings are only recorded."""
         cells, root = freeze(tables, threads)
         unigram = linear(tables[0].probability)
         unigram[START] = 0
-        settings = {
+        settings |= {
             "order": len(tables),
             "ngrams": [table.size for table in tables],
             "start_log10": max(float(tables[0].probability[START]), -99.0),

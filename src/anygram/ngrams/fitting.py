@@ -10,6 +10,7 @@ from anygram._core.tree import Tree
 from anygram.errors import OptionError, check_integer
 from anygram.models import scoring
 from anygram.models.base import Model
+from anygram.models.mixture import Mixture
 from anygram.models.tree import TreeModel
 from anygram.ngrams.listing import exact_tables, list_tree
 from anygram.ngrams.tables import Index, Tables, columns, logarithmic, normalise, pieces
@@ -18,8 +19,7 @@ from anygram.symbols import BREAK, END, MAX_ORDER, START, Array, Floats, Ids
 
 DEFAULT_ORDER = 5
 EXACT_KINDS = ("additive", "backoff", "hpylm", "kn")
-EXTRA_SHARE = 0.9  # unseen bigrams added by default, for each n-gram listed
-EXTRA_PER_SYMBOL = 200  # the same, for a model that lists no n-grams
+EXTRA_PER_SYMBOL = 200  # unseen bigrams added by default, for a model that lists no n-grams
 MAX_EXTRA = 5_000_000
 PAIRS_SEARCHED = 500_000_000  # for unseen bigrams, starting with the likeliest contexts
 PAIRS_AT_ONCE = 1 << 18
@@ -36,21 +36,24 @@ def backoff_form(
     extra_bigrams: int | None = None,
     threads: int | None = None,
 ) -> BackoffForm:
-    """A model's n-grams, up to `order`: by default its own if it is exact, and else at most 5."""
+    """A model's n-grams, up to `order`: by default its own, or 5 if it has none.
+
+    A model that lists no n-grams, such as the aggregate model, counts as a bigram model.
+    """
     if not isinstance(model, Model):
         raise OptionError(f"expected a model, not {model!r:.60}; open a file with anygram.load")
     if extra_bigrams is not None:
         extra_bigrams = check_integer("extra_bigrams", extra_bigrams, 0)
     exact = _is_plain(model) and not model.parts and getattr(model, "kind", "") in EXACT_KINDS
-    longest = longest_ngram(model)
+    components = list(_components(model))
+    orders = [part.order if _is_plain(part) else 2 for part in components]
     if order is None:
-        order = longest if exact else DEFAULT_ORDER
-    order = min(check_integer("order", order, 1, MAX_ORDER), longest)
+        order = max(own or DEFAULT_ORDER for own in orders)
+    order = min(check_integer("order", order, 1, MAX_ORDER), max(own or order for own in orders))
     if exact and _is_plain(model):
         return BackoffForm(exact_tables(model, order, threads), order == model.order)
 
     index = Index(len(model.vocabulary), order)
-    components = list(_components(model))
     for part in components:
         if _is_plain(part):
             same = part.vocabulary == model.vocabulary
@@ -58,9 +61,7 @@ def backoff_form(
             list_tree(index, part.predictor, ids, threads)
     unigram = model.predictor.distribution(np.array([BREAK], np.uint32))
     if extra_bigrams is None and not all(map(_is_plain, components)):
-        listed = sum(index.sizes[1:])
-        wanted = EXTRA_SHARE * listed if listed else EXTRA_PER_SYMBOL * len(unigram)
-        extra_bigrams = min(int(wanted), MAX_EXTRA)
+        extra_bigrams = min(sum(index.sizes[1:]) or EXTRA_PER_SYMBOL * len(unigram), MAX_EXTRA)
     if extra_bigrams and order > 1:
         index.extend(1, *_unseen_bigrams(model, index.tables(), unigram, extra_bigrams, threads))
     tables = index.tables()
@@ -72,15 +73,6 @@ def backoff_form(
     return BackoffForm(tables, False)
 
 
-def longest_ngram(model: Model) -> int:
-    """The highest order at which a model lists n-grams. One that lists none is a bigram model."""
-    orders = (
-        part.order or MAX_ORDER if _is_plain(part) else 2
-        for part in _components(model)
-    )
-    return max(orders)
-
-
 def _is_plain(model: Model) -> TypeGuard[TreeModel]:
     """Whether a model is a tree whose contexts are the symbols just before the one predicted."""
     return type(model.predictor) is Tree and "targets" not in model.arrays
@@ -88,7 +80,7 @@ def _is_plain(model: Model) -> TypeGuard[TreeModel]:
 
 def _components(model: Model) -> Iterator[Model]:
     """A model's trees and other predictors, through any mixtures and bases."""
-    mixture = getattr(model, "kind", "") == "mixture"
+    mixture = isinstance(model, Mixture)
     if not mixture:
         yield model
     if mixture or _is_plain(model):

@@ -7,7 +7,16 @@ import numpy as np
 from anygram._core.levels import Level
 from anygram._core.tree import Tree
 from anygram.models.tree import TreeModel
-from anygram.ngrams.tables import PIECE, Index, Tables, backed_off, fill_blanks, linear, logarithmic, pieces
+from anygram.ngrams.tables import (
+    PIECE,
+    Index,
+    Tables,
+    backed_off,
+    fill_blanks,
+    linear,
+    logarithmic,
+    pieces,
+)
 from anygram.parallel import thread_map
 from anygram.symbols import START, Ids
 
