@@ -215,5 +215,6 @@ def test_subword_tokenisers_are_stored(tmp_path, make):
     assert len(scored.rows) == 4
     assert np.array_equal(tokenizer.texts(np.array(their_ids)).ids, tokenizer.ids_of(SENTENCES[1]))
     assert len(tokenizer.texts("語").oov) == 1
+    assert text_of(tokenizer.texts("He語")) == "He<unk>"
     with pytest.raises(FormatError):
         Tokenizer.from_state(meta, arrays | {"definition": arrays["definition"][:40]})

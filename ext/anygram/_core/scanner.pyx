@@ -13,7 +13,9 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memchr, memcmp
 
 from anygram._core.common cimport END, START, UNKNOWN
-from anygram._core.lexicon cimport ABSENT, Lexicon, find_with_head, load_head
+from anygram._core.lexicon cimport (
+    ABSENT, Lexicon, Slot, Table, find_with_head, hash_text, load_head
+)
 
 import numpy as np
 
@@ -79,6 +81,39 @@ cdef inline Py_ssize_t most_ids(Py_ssize_t length, Py_ssize_t rows) noexcept nog
     return length + length // 2 + 3 * rows + 1
 
 
+cdef inline uint64_t below_33(uint64_t eight) noexcept nogil:
+    """Not zero if a byte is below 33, and then its lowest bit lies in the first such byte."""
+    return (eight - 0x2121212121212121ULL) & ~eight & 0x8080808080808080ULL
+
+
+cdef inline const uint8_t* common_words(
+    const Table* table, const uint8_t* text, const uint8_t* end, uint32_t** written
+) noexcept nogil:
+    """Takes words while each is under eight bytes, before a space, and in its first slot."""
+    cdef const Slot* slots = table.slots
+    cdef const Slot* slot
+    cdef uint64_t head, low, length, mask = table.mask
+    cdef uint32_t ordinary = <uint32_t>table.size - (END + 1)
+    cdef uint32_t* out = written[0]
+    while end - text > 8:
+        head = load_head(text, 8)
+        low = below_33(head)
+        if low == 0:
+            break
+        length = lowest_bit(low) >> 3
+        head &= (1ULL << (8 * length)) - 1
+        slot = slots + (hash_text(head, text, 8) & mask)
+        if text[length] != 32 or slot.head != head or slot.length != length:
+            break
+        if <uint32_t>(slot.symbol - (END + 1)) >= ordinary:  # reserved, empty or damaged
+            break
+        out[0] = slot.symbol
+        out += 1
+        text += length + 1
+    written[0] = out
+    return text
+
+
 @cython.final
 cdef class Scanner:
     """Scanner(lexicon, mode, table). Thread-safe unless the lexicon grows.
@@ -119,6 +154,7 @@ cdef class Scanner:
         cdef bint opened = False
         out += 1
         while text < end:
+            text = common_words(&self.lexicon.table, text, end, &out)
             if is_space(text[0]):
                 if is_line_end(text[0]):
                     first = close_sequence(first, out)
@@ -127,8 +163,7 @@ cdef class Scanner:
                 text += 1
                 continue
             head = load_head(text, limit - text)
-            # The lowest bit set marks the first byte below 33.
-            low = (head - 0x2121212121212121ULL) & ~head & 0x8080808080808080ULL
+            low = below_33(head)
             length = lowest_bit(low) >> 3 if low else 8
             if low and length < end - text and is_space(text[length]):
                 head &= (1ULL << (8 * length)) - 1
@@ -136,7 +171,8 @@ cdef class Scanner:
                 length = min(length, end - text)
                 while length < end - text and not is_space(text[length]):
                     length += 1
-                head = load_head(text, length)
+                if length < 8:
+                    head = load_head(text, length)
             symbol = self.lookup(head, text, length)
             text += length
             if symbol == START or symbol == END:
@@ -357,12 +393,14 @@ def finish(const uint32_t[::1] ids, const uint32_t[::1] mapping, uint32_t[::1] o
     cdef Py_ssize_t i, sequences = 0, missing = 0
     cdef Py_ssize_t size = 0 if mapping is None else mapping.shape[0]
     cdef uint32_t symbol
+    cdef const uint32_t* source = &out[0] if out.shape[0] else NULL
     with nogil:
+        if size or (source != NULL and source != &ids[0]):
+            for i in range(ids.shape[0]):
+                out[i] = mapping[ids[i]] if ids[i] < size else ids[i]
         for i in range(ids.shape[0]):
-            symbol = mapping[ids[i]] if ids[i] < size else ids[i]
-            out[i] = symbol
-            sequences += symbol == START
-            missing += symbol >= MISSING
+            sequences += source[i] == START
+            missing += source[i] >= MISSING
     # One spare entry lets the loop store without a branch.
     start_array = empty(sequences + 1, np.int64)
     oov_array = empty(missing, np.int64)

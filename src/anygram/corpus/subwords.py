@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
@@ -67,7 +67,10 @@ class Subwords(Unit):
         return token if isinstance(token, str) and token else super().spell(token)
 
     def join(self, symbols: Sequence[str]) -> str:
-        return self.decode([self.pieces[symbol] for symbol in symbols if symbol in self.pieces])
+        return "".join(
+            self.decode([self.pieces[piece] for piece in run]) if known else "".join(run)
+            for known, run in groupby(symbols, self.pieces.__contains__)
+        )
 
     def _scan(
         self, part: Part, scanner: Scanner, keep_blank: bool, trim: bool

@@ -79,6 +79,17 @@ class Tokenizer:
             return Corpus.trusted(self, corpus.ids, corpus.offsets, None, corpus.oov)
         return assemble(self, self._finished(text_items(texts), True, threads, encoding))
 
+    def text_batches(
+        self, texts: Any, *, threads: int | None = None, encoding: str | None = None
+    ) -> Iterator[Corpus]:
+        """As `texts`, a few megabytes of whole rows at a time."""
+        if isinstance(texts, Corpus):
+            yield self.texts(texts)
+            return
+        for piece in self._finished(text_items(texts), True, threads, encoding):
+            if len(piece[0]):
+                yield assemble(self, [piece])
+
     def ids_of(self, text: str) -> Ids:
         """The same as texts(text).ids, with the least overhead."""
         if self._ascii_is_clean and text.isascii():
