@@ -31,7 +31,8 @@ class PitmanYor(TreeModel):
         sweeps, seed = check_integer("sweeps", sweeps, 2, 1 << 20), check_seed(seed)
         with training_job(corpus, options) as job:
             sampler = Sampler(Forest(job, Text.of(job), order), stop_prior, seed, callback)
-            sampler.run(sweeps)
+            burn_in = max(1, sweeps // 4)
+            sampler.run(burn_in, sweeps - burn_in)
             return cls(job.corpus.tokenizer, *frozen(sampler, sampler.estimate()))
 
     @property

@@ -50,7 +50,9 @@ class HeldOut:
 
         def at(shifts: Floats) -> tuple[Floats, float]:
             by_depth = shifts[:-1].reshape(-1, 4)[np.minimum(np.arange(len(start)), TIED)]
-            return _constrained(start + by_depth), 0.0 if below is None else _logistic(shifts[-1])
+            return _constrained(start + by_depth), 0.0 if below is None else float(
+                _logistic(shifts[-1] + 2)
+            )
 
         def measure(shifts: Floats) -> tuple[float, Floats, Array]:
             logs, slopes = self._likelihood(*at(shifts), below)
@@ -90,7 +92,9 @@ class HeldOut:
                 here = here + weight * (base - here)
                 by_discount, by_strength = by_discount * (1 - weight), by_strength * (1 - weight)
             visits = stops + passed + alpha + beta
-            passes.append((here, backoff, (stops + alpha) / visits, visits, by_discount, by_strength))
+            passes.append(
+                (here, backoff, (stops + alpha) / visits, visits, by_discount, by_strength)
+            )
             lower = here
 
         reaches = [np.ones(count)]

@@ -67,12 +67,12 @@ class Sampler:
             forest.ancestors.open_restaurants()
         self.direct = np.zeros(len(forest.ancestors.dishes) if forest.ancestors else 0, np.int64)
 
-    def run(self, sweeps: int) -> None:
-        """Sweeps, averaging over the last three quarters; there must be at least two."""
-        for number in self.forest.job.track(range(sweeps), "sampling"):
-            self.sweep(averaging=number >= sweeps // 4 and number > 0)
+    def run(self, burn_in: int, samples: int) -> None:
+        """Sweeps, and then sweeps on, adding up the samples. Burn in at least once, to seat all."""
+        for number in self.forest.job.track(range(burn_in + samples), "sampling"):
+            self.sweep(averaging=number >= burn_in)
 
-    def sweep(self, averaging: bool = False, infer: bool = True) -> None:
+    def sweep(self, averaging: bool = False) -> None:
         """Resamples every token, merges the ancestors, and draws new hyperparameters."""
         ancestors, stream = self.forest.ancestors, self.sweeps * STREAMS
         base = 1 / (self.forest.text.size - 1)
@@ -90,8 +90,7 @@ class Sampler:
         if averaging:
             self.hyper_sum += self.hyper
             self.samples += 1
-        if infer:
-            self.hyper = self._drawn(np.asarray(histograms), stream + HYPER_STREAM)
+        self.hyper = self._drawn(np.asarray(histograms), stream + HYPER_STREAM)
         self.sweeps += 1
         if self.callback is not None:
             self.callback(self._describe(log_likelihood, stream + USAGE_STREAM))
