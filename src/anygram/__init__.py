@@ -4,6 +4,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from anygram.analysis.classification import Classifier as Classifier
+    from anygram.analysis.collection import score_file as score_file
+    from anygram.analysis.collection import score_texts as score_texts
+    from anygram.analysis.folds import cross_validate as cross_validate
     from anygram.corpus import Corpus as Corpus
     from anygram.corpus import read as read
     from anygram.errors import AnygramError as AnygramError
@@ -26,16 +30,20 @@ _HOMES = {
     "Additive": "models.additive",
     "Aggregate": "models.aggregate",
     "AnygramError": "errors",
+    "Classifier": "analysis.classification",
     "Corpus": "corpus",
     "HPYLM": "models.pitman_yor",
     "KneserNey": "models.kneser_ney",
     "Mixture": "models.mixture",
     "Model": "models.base",
     "VPYLM": "models.pitman_yor",
+    "cross_validate": "analysis.folds",
     "load": "models.loading",
     "mix": "ngrams.mixing",
     "prune": "ngrams.pruning",
     "read": "corpus",
+    "score_file": "analysis.collection",
+    "score_texts": "analysis.collection",
     "train": "models.recommended",
 }
 __all__ = list(_HOMES)

@@ -51,7 +51,9 @@ def history(const symbol_t[::1] ids, const symbol_t[::1] contexts=None, int gap=
     return result
 
 
-cdef const symbol_t* checked(const symbol_t[::1] table, Py_ssize_t size, Predictor part) except? NULL:
+cdef const symbol_t* checked(
+    const symbol_t[::1] table, Py_ssize_t size, Predictor part
+) except? NULL:
     if table is None:
         return NULL
     if table.shape[0] != size or np.max(table) >= part.size:
@@ -100,6 +102,7 @@ cdef class View(Predictor):
         cdef symbol_t buffer[LEAD + BATCH]
         cdef symbol_t mapped[BATCH]
         cdef const symbol_t* inner
+        cdef const symbol_t* asked
         cdef Py_ssize_t i, size
         while count > 0:
             size = min(count, <Py_ssize_t>BATCH)
@@ -109,7 +112,8 @@ cdef class View(Predictor):
                 if self.targets:
                     shift(symbols, size, self.targets, 0, mapped)
                 inner = self.inner_context(here, size - 1, buffer)
-                if self.part.score(inner, symbols if self.targets == NULL else mapped, size, out) < 0:
+                asked = symbols if self.targets == NULL else mapped
+                if self.part.score(inner, asked, size, out) < 0:
                     return -1
                 for i in range(size if self.targets else 0):
                     if not is_boundary(symbols[i]):

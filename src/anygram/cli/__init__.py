@@ -17,6 +17,8 @@ COMMANDS = {
     "train": "train",
     "eval": "evaluate",
     "score": "score",
+    "folds": "folds",
+    "classify": "classify",
     "info": "info",
     "classes": "classes",
     "report": "report",

@@ -16,6 +16,7 @@ KINDS = {
     "additive": "additive.Additive",
     "aggregate": "aggregate.Aggregate",
     "backoff": "backoff.Backoff",
+    "classifier": "labelled.Labelled",
     "hpylm": "pitman_yor.HPYLM",
     "kn": "kneser_ney.KneserNey",
     "mixture": "mixture.Mixture",

@@ -58,12 +58,24 @@ class Mixture(Model):
         parts = even.predictor.parts
         table = np.array([scoring.probabilities(part, ids, threads)[scored] for part in parts]).T
         weights, arrays = fit_weights(table), dict(even.arrays)
+        if by_context:
+            from anygram.training.gate import fit_gate
+
+            rarity = -np.log(even.distribution(start=False) + 1e-9).astype(np.float32)
+            features = mixture.Mixture(parts, weights, rarity).features(ids)[scored]
+            if gate := fit_gate(features, table, weights):
+                arrays |= zip(GATE, (rarity, *gate), strict=True)
         return cls(even.tokenizer, {"weights": weights.tolist()}, arrays, even.parts)
 
     @property
     def weights(self) -> Floats:
         """The weight of each part; if they follow the context, the best fixed ones."""
         return np.array(self.settings["weights"], np.float64)
+
+    @property
+    def by_context(self) -> bool:
+        """Whether the weights follow the context."""
+        return "hidden" in self.arrays
 
     def _compile(self) -> mixture.Mixture:
         size = len(self.vocabulary)
