@@ -2,7 +2,7 @@
 
 from libc.math cimport INFINITY, fabs, pow
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memchr, memcpy
 
 import numpy as np
 
@@ -53,6 +53,26 @@ cdef inline Cursor skip_gaps(Cursor at) noexcept nogil:
 
 cdef inline Cursor read_number(Cursor at, float* out) noexcept nogil:
     """Returns the start of the next field, or NULL unless this one is a finite number or -inf."""
+    cdef bint negative = at[0] == c"-"
+    cdef Cursor units = at + negative, stop = units + 1
+    cdef uint64_t digits = units[0] - c"0"
+    cdef Py_ssize_t decimals = 0
+    if digits > 9:
+        return read_any_number(at, out)
+    if stop[0] == c".":
+        stop += 1
+        while is_digit(stop[0]):
+            digits = 10 * digits + stop[0] - c"0"
+            stop += 1
+        decimals = stop - units - 2
+    if decimals > 17 or not ends_field(stop[0]):
+        return read_any_number(at, out)
+    out[0] = <float>((-<int64_t>digits if negative else <int64_t>digits) / TENS[decimals])
+    return skip_gaps(stop)
+
+
+cdef Cursor read_any_number(Cursor at, float* out) noexcept nogil:
+    """The same, for the rare number that is not one digit and some decimals."""
     cdef bint negative = at[0] == c"-", shrinks
     cdef uint64_t digits = 0, limit = 100000000000000000ULL
     cdef int64_t exponent = 0, written = 0
@@ -114,12 +134,36 @@ cdef inline Py_ssize_t measure_word(Cursor at, Cursor end, uint64_t* head) noexc
         mask = ((low & (~low + 1)) >> 7) - 1
         length = ((mask & ONES) * ONES) >> 56
         eight &= mask
-    while length < end - at and not ends_field(at[length]):
+    while not ends_field(at[length]):
         if length < 8:
             eight |= <uint64_t>at[length] << (8 * length)
         length += 1
     head[0] = eight
     return length
+
+
+def measure_section(const uint8_t[::1] text):
+    """The bytes and the lines before the first line that begins with a backslash."""
+    cdef Py_ssize_t size = text.shape[0], at = 0, line_start, lines = 0, block, i
+    cdef uint8_t in_block
+    cdef Cursor first = &text[0] if size else NULL, found
+    with nogil:
+        while at < size:
+            found = <Cursor>memchr(first + at, c"\\", size - at)
+            if found == NULL:
+                break
+            line_start = found - first
+            at = line_start + 1
+            while line_start > 0 and is_gap(first[line_start - 1]):
+                line_start -= 1
+            if line_start == 0 or first[line_start - 1] == c"\n":
+                size = line_start
+        for block in range(0, size, 192):  # a count that fits a byte vectorises best
+            in_block = 0
+            for i in range(block, min(block + 192, size)):
+                in_block += first[i] == c"\n"
+            lines += in_block
+    return size, lines
 
 
 def parse(const uint8_t[::1] text, int order, Py_ssize_t room, Lexicon lexicon not None):
@@ -142,6 +186,8 @@ def parse(const uint8_t[::1] text, int order, Py_ssize_t room, Lexicon lexicon n
     cdef int64_t symbol = 0
     cdef uint64_t head
     cdef bint reachable
+    cdef uint32_t* row
+    cdef Table known = lexicon.table
     cdef Fault fault = NONE
     with nogil:
         while at < end and line < room:
@@ -151,17 +197,17 @@ def parse(const uint8_t[::1] text, int order, Py_ssize_t room, Lexicon lexicon n
                 if at == NULL or values[0, kept] > 0:
                     fault = PROBABILITY if at == NULL else POSITIVE
                     break
-                reachable = True
+                row, reachable = &words[kept, 0], True
                 for k in range(order):
                     length = measure_word(at, end, &head)
                     if order == 1:
                         symbol = lexicon.intern(<const char*>at, length)
                     else:
-                        symbol = find_with_head(&lexicon.table, head, at, length)
+                        symbol = find_with_head(&known, head, at, length)
                     if symbol < 0:
                         fault = STRANGER if length else SHORT
                         break
-                    words[kept, k] = <uint32_t>symbol
+                    row[k] = <uint32_t>symbol
                     reachable &= (symbol != START) | (k == 0)
                     at = skip_gaps(at + length)
                 if fault != NONE:
@@ -215,7 +261,7 @@ def compose(
     """
     cdef Py_ssize_t order = columns.shape[0], count = columns.shape[1], i, k, length
     cdef Py_ssize_t size = WORD_BYTES + count * (2 * NUMBER_BYTES + order)
-    cdef const Table* table = &lexicon.table
+    cdef Table table = lexicon.table
     cdef const int64_t* span
     cdef int64_t last = table.offsets[table.size] - WORD_BYTES
     cdef bint has_backoff = backoff is not None, stray = False

@@ -11,6 +11,7 @@ class Fault(IntEnum):
     STRANGER = 4
     BACKOFF = 5
 
+def measure_section(text: bytes) -> tuple[int, int]: ...
 def parse(
     text: bytes, order: int, room: int, lexicon: Lexicon
 ) -> tuple[Ids, Array, Array, Ids, int, Fault, int]: ...

@@ -39,11 +39,9 @@ def list_tree(index: Index, tree: Tree, ids: Ids | None, threads: int | None) ->
 
     waiting = Level(tree).below().pieces(PIECE // 64)
     for level in range(1, order):
-        found = list(thread_map(work, waiting, threads))[::-1]
-        index.reserve(level, sum(len(words) for _, _, _, words, _, _ in found))
-        waiting = []
-        while found:
-            contexts, backoff, owners, words, own, below = found.pop()
+        current, waiting = waiting, []
+        index.reserve(level, sum(map(len, current)) * 3 // 2)  # few contexts have two records
+        for contexts, backoff, owners, words, own, below in thread_map(work, current, threads):
             rows = index.add(contexts)
             index[level - 1].backoff[rows] = backoff
             rows = index.extend(level, rows.take(owners), words)

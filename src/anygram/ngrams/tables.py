@@ -95,8 +95,8 @@ class Index:
 
 
 def _blank(size: int) -> Table:
-    kinds = (np.uint32, np.uint32, np.uint32, np.float32, np.float32)
-    return Table(*(np.zeros(size, kind) for kind in kinds))
+    context, word, suffix = (np.zeros(size, np.uint32) for _ in range(3))
+    return Table(context, word, suffix, np.zeros(size, np.float32), np.zeros(size, np.float32))
 
 
 def columns(tables: Tables, level: int, rows: slice) -> Ids:

@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from anygram._core.arpa import Fault, parse
+from anygram._core.arpa import Fault, measure_section, parse
 from anygram._core.lexicon import Lexicon
 from anygram.corpus import Tokenizer, Vocabulary, open_binary, text_chunks
 from anygram.corpus.files import FileName, display_name
@@ -24,7 +24,6 @@ MISSING_UNKNOWN = -100  # KenLM's log probability for <unk> in a file that lists
 MAX_PREAMBLE = 1 << 20  # bytes before \data\
 _DATA = re.compile(rb"^[ \t]*\\data\\[ \t]*\n", re.MULTILINE | re.IGNORECASE)
 _COUNT = re.compile(rb"ngram\s+(\d{1,9})\s*=\s*(\d{1,18})", re.IGNORECASE)
-_MARKER = re.compile(rb"\n[ \t]*\\")
 _FAULTS = {
     Fault.PROBABILITY: "the line does not begin with a log probability",
     Fault.POSITIVE: "a log probability is above zero",
@@ -50,7 +49,7 @@ def read(path: FileName, *, threads: int | None = None) -> Backoff:
     return Backoff.from_tables(Tokenizer.for_words(vocabulary, verbatim=True), tables, threads)
 
 
-def _from_header(path: FileName) -> Iterator[bytes]:
+def _from_header(path: FileName) -> Generator[bytes, None, None]:
     """The file's lines, with those up to \\data\\ left blank."""
     name, head = display_name(path), b""
     chunks = text_chunks(path, strict=False)
@@ -189,12 +188,9 @@ class _Reader:
     def body(self) -> Iterator[tuple[bytes, int, int]]:
         """Yields text up to the next marker, with its first line's number and its line count."""
         while self.peek()[:1] not in (b"", b"\\"):
-            text = self.pending
-            slash = text.find(b"\\")  # far quicker than the pattern, and nearly always absent
-            found = slash >= 0 and _MARKER.search(text, max(text.rfind(b"\n", 0, slash), 0))
-            stop = found.start() + 1 if found else len(text)
-            text, self.pending = text[:stop], text[stop:]
-            first, size = self.line + 1, np.count_nonzero(np.frombuffer(text, np.uint8) == 10)
+            stop, size = measure_section(self.pending)
+            text, self.pending = self.pending[:stop], self.pending[stop:]
+            first = self.line + 1
             self.line += size
             yield text, first, size
 

@@ -4,6 +4,7 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -103,9 +104,12 @@ def _opened(path: FileName) -> Iterator[Any]:
 
     suffix = Path(path).suffix[1:].lower()
     kind: Any = suffix if suffix in COMPRESSED else None
-    with replacing(path) as scratch, open(scratch, "wb") as plain:
-        with xopen(plain, "wb", threads=0, format=kind) if kind else plain as file:
-            yield file
+    with (
+        replacing(path) as scratch,
+        open(scratch, "wb") as plain,
+        xopen(plain, "wb", threads=0, format=kind) if kind else plain as file,
+    ):
+        yield file
 
 
 def _spellings(vocabulary: Vocabulary, space: str) -> Vocabulary:
@@ -133,7 +137,8 @@ def _lines(tables: Tables, spellings: Vocabulary, threads: int) -> Iterator[Any]
     """The file, in pieces. Each section is sorted in the order of the unigrams."""
     if len(tables) == 1:  # KenLM reads no file of order 1
         tables = [tables[0], Table(*(column[:0] for column in tables[0]))]
-    counts = (b"ngram %d=%d\n" % (level + 1, table.size) for level, table in enumerate(tables))
+    levels = range(len(tables))
+    counts = (b"ngram %d=%d\n" % (level + 1, tables[level].size) for level in levels)
     yield b"\\data\\\n" + b"".join(counts)
 
     def work(item: tuple[int, slice, Ids]) -> Array:
@@ -143,18 +148,24 @@ def _lines(tables: Tables, spellings: Vocabulary, threads: int) -> Iterator[Any]
         words = columns(ordered, level, rows)
         return compose(words, table.probability.take(sources), backoff, spellings.lexicon)
 
-    ordered = [tables[0]]
-    sources = ranks = tables[0].word
-    for level, table in enumerate(tables):
-        if level:
-            contexts, words, sources = _sorted(table, ranks, len(spellings))
-            ordered.append(table._replace(context=contexts, word=words))
-            if level + 1 < len(tables):
-                ranks = np.empty_like(sources)
-                ranks[sources] = np.arange(table.size, dtype=np.uint32)
-        yield b"\n\\%d-grams:\n" % (level + 1)
-        items = ((level, rows, sources[rows]) for rows in pieces(table.size))
-        yield from (lines.data for lines in thread_map(work, items, threads))
+    def sort(level: int) -> Ids:
+        """Extends `ordered`, and returns the row that each of its n-grams came from."""
+        nonlocal ranks
+        if level == 0:
+            return ranks
+        contexts, words, sources = _sorted(tables[level], ranks, len(spellings))
+        ordered.append(tables[level]._replace(context=contexts, word=words))
+        if level + 1 < len(tables):
+            ranks = np.empty(len(sources), np.uint32)
+            ranks[sources] = np.arange(len(sources), dtype=np.uint32)
+        return sources
+
+    ordered, ranks = tables[:1], tables[0].word
+    with ThreadPoolExecutor(1) as ahead:  # sorts the higher orders while the lower are written
+        for level, sources in enumerate((ahead.map if threads > 1 else map)(sort, levels)):
+            yield b"\n\\%d-grams:\n" % (level + 1)
+            items = ((level, rows, sources[rows]) for rows in pieces(len(sources)))
+            yield from (lines.data for lines in thread_map(work, items, threads))
     yield b"\n\\end\\\n"
 
 
@@ -167,4 +178,4 @@ def _sorted(table: Table, ranks: Ids, symbols: int) -> tuple[Ids, Ids, Ids]:
     rows = np.arange(table.size, dtype=np.uint32)
     starts, cells = group(table.word, symbols, ranks.take(table.context), rows)
     starts, cells = group(cells[:, 0], len(ranks), owners(starts), cells[:, 1])
-    return owners(starts), cells[:, 0], cells[:, 1]
+    return owners(starts), cells[:, 0].copy(), cells[:, 1].copy()
