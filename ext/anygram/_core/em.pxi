@@ -8,14 +8,14 @@
 cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint32_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 import numpy as np
 
 from anygram._core.common cimport prefetch
 from anygram._core.lanes cimport (
-    GROUP, LANES, LINE, Lanes, flush_denormals, lanes_load, lanes_of, lanes_store, multiply_add,
-    restore_denormals, sum_each,
+    GROUP, LANES, LINE, TINY, Exclusive, Lanes, divide_each, flush_denormals, lanes_load, lanes_of,
+    lanes_store, multiply_add, restore_denormals, sum_each,
 )
 
 
@@ -24,6 +24,7 @@ cdef enum:
     PANEL = 32768  # floats of the other factor that a tile crosses at a time
     RUN = 32  # the fewest counts, on average, that make a row's visit to a panel worth its cost
     AHEAD = 8  # counts between a prefetch and its use
+    CACHED = 1 << 19  # floats in a factor small enough to need no prefetch
     PENDING = 256  # probabilities held until their logarithms are taken together
 
 # No share falls below this, so that a class can always come back and no product reaches zero.
@@ -36,8 +37,7 @@ cdef union Bits:
 cdef struct Likelihood:
     double total
     int held
-    float weights[PENDING]
-    float probabilities[PENDING]
+    float pending[2 * PENDING]  # probabilities, and in the second half their weights
 
 cdef struct Pass:
     const int64_t* starts
@@ -87,8 +87,8 @@ cdef void settle(Likelihood* likelihood) noexcept nogil:
     cdef float logs[PENDING]
     cdef int i, k, impossible = 0
     for i in range(likelihood.held):
-        logs[i] = likelihood.weights[i] * log2_of(likelihood.probabilities[i])
-        impossible |= likelihood.probabilities[i] == <float>0
+        logs[i] = likelihood.pending[PENDING + i] * log2_of(likelihood.pending[i])
+        impossible |= likelihood.pending[i] == <float>0
     for k in range(GROUP):
         sums[k] = 0
     for i in range(likelihood.held // GROUP):
@@ -117,13 +117,14 @@ cdef inline void dot_group(
 cdef inline void add_group(
     const float* ratios, const float** rows, const float** later, Py_ssize_t width, float* sums
 ) noexcept nogil:
-    """Adds each row times its ratio to sums, while the later rows are fetched."""
+    """Adds each row times its ratio to sums, while any later rows are fetched."""
     cdef Lanes a = lanes_of(ratios[0]), b = lanes_of(ratios[1])
     cdef Lanes c = lanes_of(ratios[2]), d = lanes_of(ratios[3]), x
     cdef Py_ssize_t line, step, k
     for line in range(width // LINE):
-        for step in range(GROUP):
-            prefetch(later[step] + line * LINE)
+        if later != NULL:
+            for step in range(GROUP):
+                prefetch(later[step] + line * LINE)
         for step in range(LINE // LANES):
             k = line * LINE + step * LANES
             x = multiply_add(a, lanes_load(rows[0] + k), lanes_load(sums + k))
@@ -132,12 +133,13 @@ cdef inline void add_group(
             lanes_store(sums + k, multiply_add(d, lanes_load(rows[3] + k), x))
 
 
-cdef inline int64_t visit(
-    const Pass* job, int64_t at, int64_t stop, int64_t edge, float* state, Py_ssize_t width
+cdef inline void take_groups(
+    const Pass* job, int64_t at, int64_t stop, Exclusive state, Exclusive pending,
+    bint updating, bint fetching, Py_ssize_t width,
 ) noexcept nogil:
-    """Takes a row's counts from `at` until their columns reach `edge`. Returns where it stopped.
+    """The inner loop. Callers pass constants, so that each use compiles with no branches.
 
-    The row's state is its factor, its tempered factor and its sums, one after the other.
+    A row's state is its factor, its tempered factor and its sums, one after the other.
     """
     cdef const float* rows[GROUP]
     cdef const float* later[GROUP]
@@ -146,36 +148,56 @@ cdef inline int64_t visit(
     cdef const float* other = job.other
     cdef const float* weights = job.weights
     cdef const uint32_t* columns = job.columns
-    cdef Likelihood* likelihood = job.likelihood
-    cdef bint updating = job.out != NULL, tempering = job.powers != NULL
     cdef int k
-    while at < stop and columns[at] < edge:
+    while at < stop:
         for k in range(GROUP):
             rows[k] = other + columns[at + k] * width
-        if likelihood != NULL:
-            dot_group(state, rows, width, dots)
-            for k in range(GROUP):
-                likelihood.probabilities[likelihood.held + k] = dots[k]
-            for k in range(GROUP):
-                ratios[k] = weights[at + k]
-            for k in range(GROUP):
-                likelihood.weights[likelihood.held + k] = ratios[k]
-            likelihood.held += GROUP
-            if likelihood.held == PENDING:
-                settle(likelihood)
+            later[k] = other + columns[at + AHEAD + k] * width
+        dot_group(state + width if updating else state, rows, width, dots)
+        if pending != NULL:
+            if updating and job.powers != NULL:
+                dot_group(state, rows, width, pending)
+            else:
+                memcpy(pending, dots, sizeof(dots))
+            memcpy(pending + PENDING, weights + at, sizeof(dots))
+            pending += GROUP
         if updating:
-            if tempering or likelihood == NULL:
-                dot_group(state + width, rows, width, dots)
-            for k in range(GROUP):
-                ratios[k] = weights[at + k] / (dots[k] + <float>1e-35)
-                later[k] = other + columns[at + AHEAD + k] * width
-            add_group(ratios, rows, later, width, state + 2 * width)
+            divide_each(weights + at, dots, ratios)
+            add_group(ratios, rows, &later[0] if fetching else NULL, width, state + 2 * width)
         at += GROUP
-    return at
+
+
+cdef inline void visit(
+    const Pass* job, int64_t at, int64_t stop, float* state, Py_ssize_t width
+) noexcept nogil:
+    """Takes a row's counts from `at` to `stop`."""
+    cdef Likelihood* likelihood = job.likelihood
+    cdef bint fetching = job.size * width > CACHED
+    cdef int64_t count
+    cdef float* pending
+    if likelihood == NULL:
+        if fetching:
+            take_groups(job, at, stop, state, NULL, True, True, width)
+        else:
+            take_groups(job, at, stop, state, NULL, True, False, width)
+        return
+    while at < stop:
+        count = min(stop - at, PENDING - likelihood.held)
+        pending = likelihood.pending + likelihood.held
+        if job.out == NULL:
+            take_groups(job, at, at + count, state, pending, False, False, width)
+        elif fetching:
+            take_groups(job, at, at + count, state, pending, True, True, width)
+        else:
+            take_groups(job, at, at + count, state, pending, True, False, width)
+        likelihood.held += count
+        at += count
+        if likelihood.held == PENDING:
+            settle(likelihood)
 
 
 cdef inline void begin_row(
-    const Pass* job, Py_ssize_t row, float* state, Py_ssize_t width
+    const Pass* job, Py_ssize_t row, Exclusive state, Py_ssize_t width
 ) noexcept nogil:
     cdef const float* own = job.own + row * width
     cdef const float* scale = job.scale
@@ -184,8 +206,6 @@ cdef inline void begin_row(
     cdef Py_ssize_t c
     for c in range(width):
         state[c] = own[c] * scale[c]
-    for c in range(width):
-        state[2 * width + c] = 0
     if power == 1:
         for c in range(width):
             tempered[c] = state[c]
@@ -198,9 +218,9 @@ cdef inline void begin_row(
 
 
 cdef inline void finish_row(
-    const Pass* job, Py_ssize_t row, float* state, float* totals, Py_ssize_t width
+    const Pass* job, Py_ssize_t row, Exclusive state, Exclusive totals, Py_ssize_t width
 ) noexcept nogil:
-    """The M-step: expected counts plus pseudo-counts, scaled to the row's mass."""
+    """The M-step: expected counts plus pseudo-counts, scaled to the row's mass. Clears the sums."""
     cdef float* expected = state + 2 * width
     cdef float* out = job.out + row * width
     cdef const float* prior = job.prior
@@ -213,10 +233,11 @@ cdef inline void finish_row(
     for c in range(width // LANES):
         total = multiply_add(lanes_load(expected + c * LANES), lanes_of(1), total)
     sum_each(total, total, total, total, sums)
-    cdef float factor = job.mass[row] / (sums[0] + <float>1e-35), least = FLOOR * job.mass[row]
+    cdef float factor = job.mass[row] / (sums[0] + TINY), least = FLOOR * job.mass[row]
     for c in range(width):
         out[c] = expected[c] * factor + least
         totals[c] += out[c]
+        expected[c] = 0
 
 
 cdef inline void run_tile(
@@ -224,7 +245,7 @@ cdef inline void run_tile(
 ) noexcept nogil:
     cdef int64_t cursors[TILE]
     cdef const int64_t* starts = job.starts + first
-    cdef int64_t panel, panels = max(
+    cdef int64_t stop, edge, panel, panels = max(
         1, min((starts[rows] - starts[0]) // (rows * RUN), job.size * width // PANEL)
     )
     cdef float* state = scratch + width
@@ -232,15 +253,20 @@ cdef inline void run_tile(
     for c in range(width):
         scratch[c] = 0
     for panel in range(1, panels + 1):
+        edge = job.size * panel // panels
         for row in range(rows):
             if panels > 1:  # otherwise a row is done at one visit, and the next takes its place
                 state = scratch + (1 + 3 * row) * width
             if panel == 1:
                 begin_row(job, first + row, state, width)
                 cursors[row] = starts[row]
-            cursors[row] = visit(
-                job, cursors[row], starts[row + 1], job.size * panel // panels, state, width
-            )
+            stop = starts[row + 1]
+            if panel < panels:
+                stop = cursors[row]
+                while stop < starts[row + 1] and job.columns[stop] < edge:
+                    stop += GROUP
+            visit(job, cursors[row], stop, state, width)
+            cursors[row] = stop
             if panel == panels and job.out != NULL:
                 finish_row(job, first + row, state, scratch, width)
     if job.out != NULL:
@@ -250,6 +276,7 @@ cdef inline void run_tile(
 
 cdef void run_rows(const Pass* job, Py_ssize_t rows, float* scratch) noexcept nogil:
     cdef Py_ssize_t tile, count
+    memset(scratch, 0, (1 + 3 * TILE) * job.width * sizeof(float))
     for tile in range((rows + TILE - 1) // TILE):
         count = min(<Py_ssize_t>TILE, rows - tile * TILE)
         if job.width == 32:  # the default size, with its loops unrolled
@@ -330,6 +357,8 @@ cdef class Block:
             and out.shape[1] == prior.shape[0] == totals.shape[0] == width
         ):
             raise ValueError("the factors and the counts differ in shape")
+        if out is None and not measure:
+            return 0.0
         likelihood.total, likelihood.held = 0, 0
         memset(&job, 0, sizeof(job))
         job.starts, job.columns, job.weights = &self.starts[0], &self.columns[0], &self.weights[0]

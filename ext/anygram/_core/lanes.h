@@ -2,6 +2,9 @@
 #pragma once
 #include <string.h>
 
+#define TINY 1e-35f
+typedef float *__restrict Exclusive;
+
 #if defined(__x86_64__) || (defined(_M_X64) && !defined(_M_ARM64EC))
 #include <immintrin.h>
 /* Denormals cost x86 up to a hundred cycles each. Returns the mode to restore. */
@@ -11,9 +14,16 @@ static inline unsigned flush_denormals(void) {
     return mode;
 }
 static inline void restore_denormals(unsigned mode) { _mm_setcsr(mode); }
+static inline void divide_each(const float *above, const float *below, float *out) {
+    __m128 divisors = _mm_add_ps(_mm_loadu_ps(below), _mm_set1_ps(TINY));
+    _mm_storeu_ps(out, _mm_div_ps(_mm_loadu_ps(above), divisors));
+}
 #else
 static inline unsigned flush_denormals(void) { return 0; }
 static inline void restore_denormals(unsigned mode) { (void)mode; }
+static inline void divide_each(const float *above, const float *below, float *out) {
+    for (int i = 0; i < 4; i++) out[i] = above[i] / (below[i] + TINY);
+}
 #endif
 
 #if defined(__AVX2__) && (defined(__FMA__) || defined(_MSC_VER))

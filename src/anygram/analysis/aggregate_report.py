@@ -12,11 +12,9 @@ SHOWN_CLASSES = 64
 def report(study: Study, subject: str = "") -> Page:
     """Lays a study out. `subject` says what the data are. Write the page with its `save`."""
     page = Page("The aggregate Markov model")
-    page.paragraph(
-        "The model predicts each word from the one before, through a hidden class:"
-        " p(w₂ | w₁) = Σ p(w₂ | c) p(c | w₁), summed over the classes c. EM is the textbook"
-        f" algorithm, with no smoothing, unless it is called regularised. {subject}"
-    )
+    page.paragraph("The model predicts each word from the one before, through a hidden class c:")
+    page.paragraph("p(w₂ | w₁) = Σ p(w₂ | c) p(c | w₁)")
+    page.paragraph(f"EM is the textbook algorithm unless it is called regularised. {subject}")
     for section in _data, _baselines, _learning, _samples, _sizes, _restarts:
         section(page, study)
     return page
@@ -91,7 +89,8 @@ def _samples(page: Page, study: Study) -> None:
     if len(shown) < len(tops):
         page.paragraph(f"These are the largest {len(shown)}.")
     rows = ([c, 100 * marginal[c], " ".join(word for word, _ in tops[c])] for c in shown)
-    page.table(["Class", "% of text", "Likeliest words"], rows)
+    page.paragraph("Each class, its share of the text, and the words that it most likely emits.")
+    page.table(["Class", "%", "Likeliest words"], rows)
 
 
 def _sizes(page: Page, study: Study) -> None:

@@ -34,7 +34,7 @@ def command(train: Path, test: Path, output: Path, **options: Any) -> None:
     options = given(options)
     settings = {name: options.pop(name) for name in _STUDY_OPTIONS if name in options}
     results = study(read_data(train, test, **options), threads=options.get("threads"), **settings)
-    page = report(results, f"It is trained on {train.name} and tested on {test.name}.")
+    page = report(results, f"It trains on {train.name} and is tested on {test.name}.")
     if str(output) == "-":
         click.echo(page.html(), nl=False)
     else:

@@ -37,7 +37,7 @@ def training_pairs(
         with training_job(source, options) as job:  # type: ignore[arg-type]
             return Pairs(job.corpus.tokenizer, _counted(job.corpus, lag, job.threads))
     for name, value in options.items():
-        if value and name not in ("threads", "progress", "encoding", "vocabulary"):
+        if name not in ("threads", "progress", "encoding", "vocabulary") and value:
             raise OptionError(f"{name} does not apply to a matrix of counts; leave it out")
     words = options.get("vocabulary") if words is None else words
     if words is None:
