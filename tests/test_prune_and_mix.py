@@ -27,13 +27,19 @@ def test_pruning_drops_what_the_definition_says(tmp_path):
     draw = np.random.default_rng(0)
     model = ag.KneserNey.train([draw.zipf(1.5, 9) % 12 for _ in range(60)], order=3)
     whole = reference(model, tmp_path)
-    losses = {words: whole.pruning_loss(words) for words in whole.ngrams if len(words) > 1}
-    for threshold in 1e-4, 1e-3:
+    shares = whole.context_shares()
+    losses = {g: shares[g[:-1]] * whole.pruning_loss(g) for g in whole.ngrams if len(g) > 1}
+
+    def needed(threshold):
         wanted = {words for words, loss in losses.items() if math.expm1(loss) >= threshold}
-        wanted |= {part for words in wanted for part in (words[1:], words[:-1])}
+        return wanted | {part for words in wanted for part in (words[1:], words[:-1]) if part[1:]}
+
+    for threshold in 1e-4, 1e-3:
         pruned = reference(ag.prune(model, threshold), tmp_path)
-        assert 0 < len(wanted) < len(losses)
-        assert {w for w in pruned.ngrams if len(w) > 1} == {w for w in wanted if len(w) > 1}
+        kept = {words for words in pruned.ngrams if len(words) > 1}
+        assert 0 < len(kept) < len(losses)
+        # The shares of the contexts are found by a few steps of a chain, so not exactly.
+        assert needed(1.005 * threshold) <= kept <= needed(0.995 * threshold)
         for words, (probability, _) in pruned.ngrams.items():
             assert probability == pytest.approx(whole.ngrams[words][0], abs=1e-5)
             assert sum(pruned.distribution(words).values()) == pytest.approx(1, abs=1e-5)

@@ -1,6 +1,7 @@
 """A back-off model as a dictionary, read from ARPA in the plainest way."""
 
 import math
+from collections import Counter
 
 
 class Backoff:
@@ -34,16 +35,28 @@ class Backoff:
         return {word: 10 ** self.log10(context, word) for word in self.words}
 
     def pruning_loss(self, ngram):
-        """p(context) times the relative entropy that dropping one n-gram causes at its context."""
+        """The relative entropy that dropping one n-gram causes at its context."""
         context = ngram[:-1]
         before, shorter = self.distribution(context), self.distribution(context[1:])
         kept = {w for w in self.words if (*context, w) in self.ngrams and w != ngram[-1]}
         weight = (1 - sum(before[w] for w in kept)) / (1 - sum(shorter[w] for w in kept))
-        entropy = sum(
+        return sum(
             p * math.log(p / (weight * shorter[w])) for w, p in before.items() if w not in kept
         )
-        history = sum(
-            self.log10(context[:i], "</s>" if word == "<s>" else word)
-            for i, word in enumerate(context)
-        )
-        return 10**history * entropy
+
+    def context_shares(self, steps=30):
+        """The share of contexts that end in each tuple of words, in the model's own text."""
+        states, moves = {("<s>",): 1.0}, {}
+        for _ in range(steps):
+            following = Counter()
+            for state, share in states.items():
+                if state not in moves:
+                    moves[state] = self.distribution(state)
+                for word, p in moves[state].items():
+                    after = ("<s>",) if word == "</s>" else (*state, word)[1 - self.order :]
+                    following[after] += share * p
+            states = following
+        shares = Counter()
+        for state, share in states.items():
+            shares.update({state[start:]: share for start in range(len(state))})
+        return shares

@@ -6,8 +6,9 @@ from anygram.errors import OptionError, check_integer, check_number
 from anygram.models.backoff import Backoff
 from anygram.models.base import Model
 from anygram.ngrams.fitting import backoff_form
+from anygram.ngrams.histories import frequencies
 from anygram.ngrams.tables import TRACE, Tables, linear, normalise, select, sums_by_context
-from anygram.symbols import END, START, Array
+from anygram.symbols import Array
 
 
 def prune(
@@ -48,15 +49,14 @@ def prune(
 
 def _worth(tables: Tables) -> list[Array]:
     """The nats lost by dropping each n-gram alone, or any longer one that needs it if more."""
-    history = linear(tables[0].probability)
-    history[START] = history[END]
+    histories = frequencies(tables)
     worth = [np.full(tables[0].size, np.inf, np.float32)]
     for level in range(1, len(tables)):
         lower, table = tables[level - 1], tables[level]
         p, shorter = linear(table.probability), linear(lower.probability.take(table.suffix))
         left = np.maximum(1 - sums_by_context(tables, level, p), 0).take(table.context)
         available = np.maximum(1 - sums_by_context(tables, level, shorter), 0).take(table.context)
-        history = history.take(table.context)
+        history = histories[level - 1].take(table.context)
         with np.errstate(all="ignore"):
             # Without the n-gram, its mass joins what is left, under this back-off weight.
             weight = (left + p) / (available + shorter)
@@ -64,7 +64,6 @@ def _worth(tables: Tables) -> list[Array]:
             old = linear(lower.backoff).take(table.context)
             loss += np.where(left > TRACE, left * np.log(old / weight), 0)
             worth.append(np.fmax(history * loss, 0).astype(np.float32))
-        history *= p
     for level in range(len(tables) - 1, 1, -1):
         for link in tables[level].context, tables[level].suffix:
             np.maximum.at(worth[level - 1], link, worth[level])

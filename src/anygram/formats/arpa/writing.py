@@ -141,6 +141,8 @@ def _lines(tables: Tables, spellings: Vocabulary, threads: int) -> Iterator[Any]
     counts = (b"ngram %d=%d\n" % (level + 1, tables[level].size) for level in levels)
     yield b"\\data\\\n" + b"".join(counts)
 
+    ordered, ranks = tables[:1], tables[0].word
+
     def work(item: tuple[int, slice, Ids]) -> Array:
         level, rows, sources = item
         table = tables[level]
@@ -160,7 +162,6 @@ def _lines(tables: Tables, spellings: Vocabulary, threads: int) -> Iterator[Any]
             ranks[sources] = np.arange(len(sources), dtype=np.uint32)
         return sources
 
-    ordered, ranks = tables[:1], tables[0].word
     with ThreadPoolExecutor(1) as ahead:  # sorts the higher orders while the lower are written
         for level, sources in enumerate((ahead.map if threads > 1 else map)(sort, levels)):
             yield b"\n\\%d-grams:\n" % (level + 1)
