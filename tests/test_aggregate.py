@@ -94,7 +94,7 @@ def test_textbook_em_matches_the_reference_at_every_iteration(each_build, counts
 def test_regularised_em_matches_the_reference(each_build, counts, classes):
     factors = [part.astype(float) for part in fit_factors(counts, classes, 0)[:3]]
     for _ in range(3):
-        factors = reference.regularised_step(dense(counts), *factors, smoothing=1, power=0.6)
+        factors = reference.regularised_step(dense(counts), *factors, smoothing=3, power=0.6)
     found = fit_factors(counts, classes, 3, history=True)
     for part, expected in zip(found[:3], factors, strict=True):
         np.testing.assert_allclose(part, expected, rtol=2e-4)

@@ -57,8 +57,7 @@ def label(text: object) -> str:
 def finished(figure: "Figure") -> "Figure":
     """Call last: lets the labels fall back on an installed font for Chinese, Japanese or Korean."""
     for text in figure.findobj(require("matplotlib.text", "plot").Text):
-        if not text.get_text().isascii():
-            text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *_cjk_families()])))
+        text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *_cjk_families()])))
     return figure
 
 

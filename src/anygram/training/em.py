@@ -24,7 +24,7 @@ from anygram.training.em_start import STARTS, Start
 
 MAX_CLASSES = 4096
 MAX_CELLS = 1 << 31  # symbols times classes, for 8 GiB in each factor
-SMOOTHING = 1.0
+SMOOTHING = 3.0
 POWER = 0.6
 UNSEEN = 0.5  # the count of a symbol that never came, when there are few such
 
