@@ -2,10 +2,13 @@ import pickle
 
 import numpy as np
 import pytest
+from reference.mixing import gate_weights
 
 import anygram as ag
 from anygram.errors import InputError, OptionError
 from anygram.models.mixture import fit_weights
+from anygram.models.view import View
+from anygram.symbols import START
 
 
 @pytest.fixture(scope="module")
@@ -95,3 +98,47 @@ def test_what_cannot_be_mixed_is_refused(pair):
         ag.Mixture.of([pair[0], ag.KneserNey.train(["abc"], order=2, unit="char")])
     with pytest.raises(InputError, match="text"):
         ag.Mixture.fit(pair, [""])
+
+
+@pytest.fixture(scope="module")
+def gated(english):
+    """Letters, where a long context should be trusted only if the tree knows it well."""
+    corpus = ag.read(english[0][:600], unit="char")
+    parts = [ag.Additive.train(corpus, order, k=0.01) for order in (5, 2)]
+    skipping = View.of(ag.KneserNey.train(corpus, order=2), gap=1)
+    return ag.Mixture.fit([*parts, skipping], english[1][:300], by_context=True)
+
+
+def test_weights_by_context_beat_fixed_ones_on_other_text(gated, english):
+    fixed = ag.Mixture.of(gated.parts, gated.weights)
+    assert (gated.by_context, fixed.by_context) == (True, False)
+    assert gated.perplexity(english[1][300:]) < 0.97 * fixed.perplexity(english[1][300:])
+
+
+def test_the_gate_matches_the_reference(gated, english, tmp_path):
+    corpus = gated.tokenizer.corpus(english[1][300:360])
+    features = gated.predictor.features(corpus.ids)
+    weights = gate_weights(features, gated.arrays["hidden"], gated.arrays["output"])
+    wanted = (weights.T * [part.probabilities(corpus) for part in gated.parts]).sum(axis=0)
+    gated.save(tmp_path / "gated.anygram")
+    values = ag.load(tmp_path / "gated.anygram").probabilities(corpus)
+    np.testing.assert_allclose(values, wanted, rtol=1e-4)
+    for i in np.flatnonzero(corpus.ids[:80] != START):
+        mass = gated.predictor.distribution(corpus.ids[:i])
+        assert (mass.sum(), mass[corpus.ids[i]]) == pytest.approx((1, values[i]), rel=1e-5)
+
+
+def test_a_gate_that_gains_nothing_is_dropped(pair, english):
+    assert not ag.Mixture.fit([pair[0], pair[0]], english[1], by_context=True).by_context
+    assert not ag.Mixture.fit(pair, english[1][:5], by_context=True).by_context
+
+
+def test_arrays_that_do_not_fit_are_refused(gated):
+    for name, array in gated.arrays.items():
+        with pytest.raises(ValueError, match="gate"):
+            ag.Mixture(
+                gated.tokenizer, gated.settings, {**gated.arrays, name: array[1:]}, gated.parts
+            )
+    for weights in [1, 0], [0.5, 0.5, 0.5], [1, 1, -1], [1, 0, float("nan")]:
+        with pytest.raises(ValueError, match="weight"):
+            ag.Mixture(gated.tokenizer, {"weights": weights}, {}, gated.parts)

@@ -7,7 +7,7 @@ context alone, so every distribution still sums to one.
 cimport cython
 from cpython.ref cimport PyObject
 from libc.math cimport expf, logf
-from libc.string cimport memset
+from libc.stdlib cimport calloc, free
 
 import numpy as np
 
@@ -144,27 +144,31 @@ cdef class Mixture(Predictor):
         self, const symbol_t* here, const symbol_t* symbols, Py_ssize_t count, double* out
     ) noexcept nogil:
         cdef double scored[BATCH]
-        cdef double weights[8 * BATCH]  # a row for each position
-        cdef Py_ssize_t i, size, stride = self.count if self.hidden_count else 0
-        cdef const double* rows = &self.weights[0] if stride == 0 else &weights[0]
-        cdef int k
-        while count > 0:
-            size = min(count, <Py_ssize_t>(8 * BATCH) // max(stride, 8))
-            memset(out, 0, size * sizeof(double))
-            for i in range(size if stride else 0):
-                if is_boundary(symbols[i]):
-                    memset(weights + i * stride, 0, stride * sizeof(double))
-                else:
-                    self.weigh(here + i, weights + i * stride)
+        cdef double* gated = NULL  # a row of weights for each position
+        cdef const double* weights = &self.weights[0]
+        cdef Py_ssize_t i, size, stride = 0
+        cdef int k, status = 0
+        if self.hidden_count:
+            stride = self.count
+            gated = <double*>calloc(min(count, <Py_ssize_t>BATCH) + 1, stride * sizeof(double))
+            weights, status = gated, -1 if gated == NULL else 0
+        while count > 0 and status == 0:
+            size = min(count, <Py_ssize_t>BATCH)
+            for i in range(size):
+                out[i] = 0
+                if gated and not is_boundary(symbols[i]):
+                    self.weigh(here + i, gated + i * stride)
             for k in range(self.count):
-                if (<Predictor>self.members[k]).score(here, symbols, size, scored) < 0:
-                    return -1
+                status = (<Predictor>self.members[k]).score(here, symbols, size, scored)
+                if status < 0:
+                    break
                 for i in range(size):
-                    out[i] += rows[i * stride + k] * scored[i]
+                    out[i] += weights[i * stride + k] * scored[i]
             for i in range(size):
                 out[i] = 1 if is_boundary(symbols[i]) else out[i]
             here, symbols, out, count = here + size, symbols + size, out + size, count - size
-        return 0
+        free(gated)
+        return status
 
     cdef int spread(self, const symbol_t* here, double weight, double* out) noexcept nogil:
         cdef double buffer[MOST_PARTS]

@@ -9,7 +9,7 @@ gates start from priors and follow the gradient of the log probability.
 cimport cython
 from libc.math cimport exp, expf, log, logf, sqrtf
 from libc.stdint cimport int64_t, uint32_t, uint64_t
-from libc.stdlib cimport calloc, free
+from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy, memset
 
 from anygram._core.common cimport END, START, is_boundary, prefetch, symbol_t
@@ -20,11 +20,11 @@ cdef enum:
     ORDERS = 8
     EXPERTS = CACHES + ORDERS
     LONGEST = 32  # no order is higher
-    FEATURES = 12
-    FOLLOWERS = 12  # of a context; a new one replaces the lightest
+    FEATURES = 10
+    FOLLOWERS = 13  # of a context; a new one replaces the lightest
     SLOT_BITS = 15  # each order has a table of fixed size, where a new context replaces an old one
 
-SLOTS = 1 << SLOT_BITS
+cdef float TINY = 1e-12  # keeps what fades from becoming denormal, and so slow
 
 cdef struct Constants:  # models/adaptation.py explains them
     double spans[CACHES]
@@ -51,7 +51,6 @@ cdef struct Context:
     int size  # followers
     float count  # occurrences, the earlier ones fading
     float surprise  # the frozen model's mean at those occurrences, in nats
-    float record  # how much better than the chain below it has predicted
     Follower followers[FOLLOWERS]
 
 cdef struct Symbol:
@@ -78,7 +77,10 @@ cdef class ShortTerm:
     cdef Constants constants
     cdef Expert experts[EXPERTS]
     cdef double fading[CACHES]
-    cdef Context* contexts
+    cdef Context* contexts  # the slots in use, in order of first use
+    cdef int64_t* numbers  # of each slot, in that order; those up to `released` are out of use
+    cdef int64_t claimed, released
+    cdef Context* slots[ORDERS]  # of the current contexts
     cdef Symbol* symbols
     cdef Symbol* latest  # the entry of the symbol just read, or of <s>
     cdef uint64_t hashes[LONGEST + 1]  # of the latest symbols, by their number
@@ -86,16 +88,18 @@ cdef class ShortTerm:
     cdef int matched  # orders whose context has occurred before
     cdef int64_t clock, opening  # what was seen before `opening` is forgotten
     cdef float surprise, mean_surprise  # the frozen model's, at the latest symbol and of late
+    cdef float chance  # the surprise of a uniform guess
     cdef double odds  # of the chain against the frozen model alone
 
     def __cinit__(self, Predictor frozen not None, Constants constants):
         cdef int k
         if not all([1 <= constants.orders[k] <= LONGEST for k in range(ORDERS)]):
             raise ValueError("an order is out of range")
-        self.frozen, self.constants = frozen, constants
-        self.contexts = <Context*>calloc(ORDERS << SLOT_BITS, sizeof(Context))
+        self.frozen, self.constants, self.chance = frozen, constants, log(frozen.size - 2)
+        self.contexts = <Context*>malloc((ORDERS << SLOT_BITS) * sizeof(Context))
+        self.numbers = <int64_t*>calloc(ORDERS << SLOT_BITS, sizeof(int64_t))
         self.symbols = <Symbol*>calloc(frozen.size, sizeof(Symbol))
-        if self.contexts == NULL or self.symbols == NULL:
+        if self.contexts == NULL or self.numbers == NULL or self.symbols == NULL:
             raise MemoryError
         for k in range(CACHES):
             self.fading[k] = exp(-1 / constants.spans[k])
@@ -103,6 +107,7 @@ cdef class ShortTerm:
 
     def __dealloc__(self):
         free(self.contexts)
+        free(self.numbers)
         free(self.symbols)
 
     def read(
@@ -146,9 +151,9 @@ cdef class ShortTerm:
 
     cdef void restart(self) noexcept nogil:
         cdef int k
-        self.clock += 1
+        self.clock, self.released = self.clock + 1, self.claimed
         self.opening, self.length, self.odds = self.clock, 0, self.constants.trust
-        self.surprise = self.mean_surprise = 0.6 * logf(self.frozen.size)
+        self.surprise = self.mean_surprise = 0.6 * self.chance
         self.latest = self.entry(START)
         memset(self.experts, 0, sizeof(self.experts))
         for k in range(EXPERTS):
@@ -161,9 +166,15 @@ cdef class ShortTerm:
             entry.seen = self.clock
         return entry
 
-    cdef inline Context* slot(self, int level) noexcept nogil:
-        cdef uint64_t bits = self.hashes[self.constants.orders[level]]
-        return self.contexts + (level << SLOT_BITS) + (bits >> (64 - <int>SLOT_BITS))
+    cdef inline Context* claim(self, int level) noexcept nogil:
+        """The current context's slot. Slots get memory when used, so a short text needs little."""
+        cdef uint64_t bits = self.hashes[self.constants.orders[level]] >> (64 - <int>SLOT_BITS)
+        cdef int64_t* number = self.numbers + (level << SLOT_BITS) + bits
+        if number[0] <= self.released:
+            self.claimed += 1
+            number[0] = self.claimed
+            self.contexts[self.claimed - self.released - 1].seen = 0
+        return self.contexts + (number[0] - self.released - 1)
 
     cdef inline uint32_t check(self, int level) noexcept nogil:
         return <uint32_t>(self.hashes[self.constants.orders[level]] >> 16)
@@ -178,7 +189,10 @@ cdef class ShortTerm:
             self.hashes[k] = (self.hashes[k - 1] + symbol + 1) * 0x9E3779B97F4A7C15ULL
             self.hashes[k] ^= self.hashes[k] >> 29
         for k in range(ORDERS):
-            prefetch(self.slot(k))
+            if self.constants.orders[k] <= self.length:
+                self.slots[k] = self.claim(k)
+                prefetch(self.slots[k])
+                prefetch(<const char*>self.slots[k] + 64)
 
     cdef void open_gates(self) noexcept nogil:
         """Sets the gates from what has been read, and so before the next symbol is known."""
@@ -188,33 +202,30 @@ cdef class ShortTerm:
         cdef float* features
         cdef float logit
         cdef float difficulty = logf(self.mean_surprise + 0.5) - 1.3
+        cdef float skill = logf(max(self.chance - self.mean_surprise, 0) + 0.1) - 0.7
         cdef float progress = logf(1 + min(self.clock - self.opening, 2000)) / 2 - 2
         while (
             matched < ORDERS and self.constants.orders[matched] <= self.length
-            and self.holds(self.slot(matched), matched)
+            and self.holds(self.slots[matched], matched)
         ):
             matched += 1
         self.matched = matched
         for k in range(CACHES + matched):
             expert = self.experts + k
             features = expert.features
-            features[0], features[1], features[2], features[3] = 1, difficulty, progress, expert.mood
-            features[4] = (self.surprise - self.mean_surprise) / 4
+            features[0], features[1], features[2], features[3] = 1, difficulty, skill, progress
+            features[4], features[5] = expert.mood, (self.surprise - self.mean_surprise) / 4
             if k < CACHES:
-                features[5] = self.latest.habit
-                features[6] = matched > 0
-                features[7] = self.slot(0).surprise / 4 - self.mean_surprise / 4 if matched else 0
+                features[6] = self.latest.habit
+                features[7] = matched > 0
                 features[8] = difficulty * progress
                 features[9] = self.length <= 1
             else:
-                context = self.slot(k - CACHES)
-                features[5] = logf(context.count)
-                features[6] = logf(context.size)
+                context = self.slots[k - CACHES]
+                features[6] = logf(context.count)
                 features[7] = logf(context.surprise + 0.1)
-                features[8] = logf(self.clock - context.seen) / 2 - 2
-                features[9] = context.record
-                features[10] = k + 1 == CACHES + matched
-                features[11] = context.size == 1
+                features[8] = logf(min(self.clock - context.seen, 4000)) / 2 - 2
+                features[9] = k + 1 == CACHES + matched
                 expert.total = 0
                 for j in range(context.size):
                     expert.total += context.followers[j].weight
@@ -233,7 +244,7 @@ cdef class ShortTerm:
             expert = self.experts + k
             expert.own, expert.below = 0, p
             if k >= CACHES:
-                context = self.slot(k - CACHES)
+                context = self.slots[k - CACHES]
                 for j in range(context.size):
                     if context.followers[j].symbol == symbol:
                         expert.own = context.followers[j].weight / expert.total
@@ -247,7 +258,7 @@ cdef class ShortTerm:
         return entry.weights[k] * exp(-age) if age < 50 else 0
 
     cdef inline double hedged(self, double chained, double static) noexcept nogil:
-        """Bayes' rule between the chain and the frozen model, which bounds what adapting can lose."""
+        """Bayes' rule between the chain and the frozen model, which bounds the loss."""
         return (self.odds * chained + static) / (self.odds + 1)
 
     cdef int spread(self, const symbol_t* here, double* out) noexcept nogil:
@@ -271,7 +282,8 @@ cdef class ShortTerm:
         cdef const Constants* constants = &self.constants
         cdef double chained = self.chain(symbol, static), result = self.hedged(chained, static)
         cdef double reach = 1 / max(chained, 1e-300)  # d log p / d p_k
-        cdef float gradient, unexplained = 1
+        cdef float gradient
+        cdef float explained = 0  # the posterior of the longer contexts, which excuses the shorter
         cdef float surprise = -log(max(1e-9, min(static, 1)))
         cdef float emphasis = expf(constants.context_emphasis * logf(surprise + 0.1))
         cdef float cache_emphasis = expf(constants.cache_emphasis * logf(surprise + 0.1))
@@ -286,28 +298,24 @@ cdef class ShortTerm:
             if k < CACHES + self.matched:
                 gradient = reach * expert.gate * (1 - expert.gate) * (expert.own - expert.below)
                 descend(expert, gradient, constants)
-            expert.mood = constants.mood_retention * expert.mood + gradient
+            expert.mood = constants.mood_retention * expert.mood + gradient + TINY
             if k < CACHES:
-                added = cache_emphasis * (1 - constants.cache_exclusion * (1 - unexplained))
+                added = cache_emphasis * (1 - constants.cache_exclusion * explained)
                 entry.weights[k] = self.cached(entry, k) + added
                 expert.total = (expert.total + added) * self.fading[k]
                 self.latest.habit += constants.habit_rate * gradient
             elif constants.orders[k - CACHES] <= self.length:
-                context = self.slot(k - CACHES)
+                context = self.slots[k - CACHES]
                 if k >= CACHES + self.matched:
                     memset(context, 0, sizeof(Context) - sizeof(context.followers))
                     context.check = self.check(k - CACHES)
-                else:
-                    context.record = constants.retention * context.record + (
-                        (expert.own - expert.below) / (expert.own + expert.below + 1e-300)
-                    ) / 4
                 context.seen, context.count = self.clock, constants.retention * context.count + 1
                 context.surprise += (surprise - context.surprise) / context.count
-                added = emphasis * (1 - constants.context_exclusion * (1 - unexplained))
+                added = emphasis * (1 - constants.context_exclusion * explained)
                 follow(context, symbol, added, constants.retention)
             if k < CACHES + self.matched:
                 if k >= CACHES:
-                    unexplained -= reach * expert.gate * expert.own
+                    explained += reach * expert.gate * expert.own
                 reach *= 1 - expert.gate
         entry.seen, self.latest, self.surprise = self.clock, entry, surprise
         self.clock += 1
@@ -325,7 +333,7 @@ cdef inline void descend(Expert* expert, float gradient, const Constants* consta
     cdef float step
     for j in range(FEATURES):
         step = gradient * expert.features[j]
-        expert.squares[j] = <float>0.9999 * expert.squares[j] + step * step + <float>1e-9
+        expert.squares[j] = <float>0.9999 * expert.squares[j] + step * step + TINY
         expert.weights[j] += constants.rate * step / sqrtf(constants.inertia + expert.squares[j])
 
 
@@ -336,7 +344,7 @@ cdef inline void follow(
     cdef Follower* followers = context.followers
     cdef int j, found = -1, lightest = 0
     for j in range(context.size):
-        followers[j].weight = max(followers[j].weight * retention, <float>1e-20)
+        followers[j].weight = max(followers[j].weight * retention, TINY)
         found = j if followers[j].symbol == symbol else found
         lightest = j if followers[j].weight < followers[lightest].weight else lightest
     if found < 0:
@@ -346,8 +354,9 @@ cdef inline void follow(
     followers[found].weight += weight
 
 
-def end_probabilities(Predictor predictor not None, const symbol_t[::1] ids, Py_ssize_t start,
-                      double[::1] out):
+def end_probabilities(
+    Predictor predictor not None, const symbol_t[::1] ids, Py_ssize_t start, double[::1] out
+):
     """Fills out with the probability of </s> at each position from start on; a boundary gets 1."""
     cdef symbol_t asked[1024]
     cdef Py_ssize_t i, size, done = 0

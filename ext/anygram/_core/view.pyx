@@ -13,7 +13,7 @@ from anygram._core.predictor cimport Predictor
 from anygram._core.rng cimport Rng, uniform
 
 cdef enum:
-    BATCH = 2048
+    BATCH = 1024
 
 
 cdef void shift(

@@ -3,8 +3,6 @@ from typing import Any
 from anygram._core.predictor import Predictor
 from anygram.symbols import Floats, Ids, Offsets
 
-SLOTS: int
-
 class ShortTerm:
     def __init__(self, frozen: Predictor, constants: dict[str, Any]) -> None: ...
     def read(

@@ -6,55 +6,59 @@ and `entropies` its entropy.
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from anygram._core.short_term import ShortTerm
 from anygram.corpus import Corpus
 from anygram.errors import check_choice
+from anygram.models.base import Model
 from anygram.parallel import thread_map
 from anygram.symbols import Floats, Offsets
-
-if TYPE_CHECKING:
-    from anygram.models.base import Model
 
 PIECE = 1 << 18  # ids for one thread, and for one call
 CELLS = 1 << 18  # probabilities in a block of distributions
 
-# BEGIN
+# A gate's prior weights. Every gate first reads: a bias; the difficulty of the text so far, and the
+# frozen model's skill on it; how much has been read; its own recent gradients; and the surprise of
+# the latest symbol. A cache then reads: how caches have done after that symbol; whether that symbol
+# has occurred before; difficulty times progress; and whether a sequence is beginning.
+_CACHE_PRIORS = [
+    [bias, difficulty, -0.3, progress, 0.5, 0.2, 1.8, 0.5, 1.0, 0.8]
+    for bias, difficulty, progress in [(-2.2, -0.4, 0.6), (-5.8, 0.8, 1.5), (-5.5, -0.1, 2.8)]
+]
+# A context instead reads the logarithms of its count, its followers' surprise and its age, and
+# whether it is the longest matched.
+_CONTEXT_PRIORS = [
+    [bias, difficulty, 0.7, -0.7, 1.3, 0.4, 0.5, -0.4, 0.7, 0.6]
+    for bias, difficulty in zip(
+        [-2.0, -1.6, -0.7, -0.4, -0.1, 0.2, 0.5, 0.7],
+        [-0.1, 0.6, 0.9, 1.2, 1.6, 1.8, 2.2, 2.5],
+        strict=True,
+    )
+]
 CONSTANTS: dict[str, Any] = {
-    "spans": [1697.2, 229.14, 56.18],
-    "orders": [1, 2, 3, 4, 6, 8, 12, 16],
-    "priors": [
-        [-2.29, -1.0, 0.86, 1.25, 0.19, 1.35, 0.46, 0.05, 1.31, 0.65, 0, 0],
-        [-4.1, -1.15, 0.87, 1.25, 0.19, 1.35, 0.46, 0.05, 1.31, 0.65, 0, 0],
-        [-4.16, -0.89, 1.1, 1.25, 0.19, 1.35, 0.46, 0.05, 1.31, 0.65, 0, 0],
-        [-2.01, 0.28, -0.31, 1.14, 0.43, 0.36, 0.33, -0.41, 0.61, 0.13, 0.63, 0.22],
-        [-1.88, 0.42, -0.31, 1.14, 0.43, 0.36, 0.33, -0.41, 0.61, 0.13, 0.63, 0.22],
-        [-1.0, 0.51, -0.31, 1.14, 0.43, 0.36, 0.33, -0.41, 0.61, 0.13, 0.63, 0.22],
-        [-0.94, 0.56, -0.31, 1.14, 0.43, 0.36, 0.33, -0.41, 0.61, 0.13, 0.63, 0.22],
-        [-0.86, 0.65, -0.31, 1.14, 0.43, 0.36, 0.33, -0.41, 0.61, 0.13, 0.63, 0.22],
-        [-0.8, 0.71, -0.31, 1.14, 0.43, 0.36, 0.33, -0.41, 0.61, 0.13, 0.63, 0.22],
-        [-0.71, 0.79, -0.31, 1.14, 0.43, 0.36, 0.33, -0.41, 0.61, 0.13, 0.63, 0.22],
-        [-0.65, 0.85, -0.31, 1.14, 0.43, 0.36, 0.33, -0.41, 0.61, 0.13, 0.63, 0.22],
-    ],
-    "cache_emphasis": 0.73,
-    "context_emphasis": -0.16,
-    "cache_exclusion": 0.24,
-    "context_exclusion": 0.56,
-    "retention": 0.93,
-    "rate": 0.18,
-    "inertia": 2.04,
-    "habit_rate": 0.1,
-    "mood_retention": 0.84,
-    "trust": 15,
+    "spans": [2400, 330, 64],  # symbols in which a cache fades by a factor of e
+    "orders": [1, 2, 3, 4, 6, 8, 12, 16],  # lengths of the contexts
+    "priors": _CACHE_PRIORS + _CONTEXT_PRIORS,
+    # A symbol is stored with the weight surprise ** emphasis * (1 - exclusion * explained), where
+    # `explained` is the share of its probability that longer contexts gave.
+    "cache_emphasis": 0.76,
+    "context_emphasis": -0.24,
+    "cache_exclusion": 0.22,
+    "context_exclusion": 0.57,
+    "retention": 0.92,  # of a context's counts, each time that it occurs
+    "rate": 0.28,  # of the gates' learning
+    "inertia": 5.2,  # the squared gradients that the priors are worth
+    "habit_rate": 0.10,
+    "mood_retention": 0.77,
+    "trust": 7,  # prior odds that adapting helps: it can lose log2(1 + trust) bits in all
 }
-# END
 
 
 def adapted(
-    model: "Model",
+    model: Model,
     corpus: Corpus,
     static: Floats,
     adapt: str,
@@ -78,7 +82,7 @@ def adapted(
     return out
 
 
-def distributions(model: "Model", corpus: Corpus, adapt: str) -> Iterator[tuple[slice, Floats]]:
+def distributions(model: Model, corpus: Corpus, adapt: str) -> Iterator[tuple[slice, Floats]]:
     """Yields positions of the corpus's ids, and the adapted distribution before each as a row.
 
     The row of a start or a break is zeros.
@@ -86,7 +90,7 @@ def distributions(model: "Model", corpus: Corpus, adapt: str) -> Iterator[tuple[
     return _distributions(model, corpus, _restarts(corpus, adapt), (0, len(corpus.ids)))
 
 
-def entropies(model: "Model", corpus: Corpus, adapt: str, threads: int | None = None) -> Floats:
+def entropies(model: Model, corpus: Corpus, adapt: str, threads: int | None = None) -> Floats:
     """The exact entropy in bits of the adapted distribution at each id; 0 at a start or a break."""
     restarts, out = _restarts(corpus, adapt), np.empty(len(corpus.ids))
 
@@ -101,7 +105,7 @@ def entropies(model: "Model", corpus: Corpus, adapt: str, threads: int | None = 
 
 
 def _distributions(
-    model: "Model", corpus: Corpus, restarts: Offsets, stretch: tuple[int, int]
+    model: Model, corpus: Corpus, restarts: Offsets, stretch: tuple[int, int]
 ) -> Iterator[tuple[slice, Floats]]:
     reader, size = ShortTerm(model.predictor, CONSTANTS), len(model.vocabulary)
     for span, within in _spans(stretch, max(CELLS // size, 1), restarts):

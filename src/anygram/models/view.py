@@ -43,8 +43,9 @@ class View(Model):
 
     def _compile(self) -> view.View:
         (part,) = self.parts
-        maps = map(self.arrays.get, ("contexts", "targets", "shares"))
-        return view.View(part.predictor, len(self.vocabulary), *maps, gap=self.settings["gap"])
+        contexts, targets, shares = map(self.arrays.get, ("contexts", "targets", "shares"))
+        size, gap = len(self.vocabulary), self.settings["gap"]
+        return view.View(part.predictor, size, contexts, targets, shares, gap)
 
 
 def shares_within(targets: Array, masses: Array) -> Floats:
