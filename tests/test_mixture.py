@@ -63,6 +63,8 @@ def test_a_literal_unknown_word_keeps_half_of_its_mass():
     first = ag.Additive.train(["a <unk> b <unk> c <unk> <unk> <unk> <unk>"], order=1)
     mixed = ag.Mixture.of([first, ag.Additive.train(["d e f g"], order=1)], [1, 0])
     assert probability(mixed, "<unk>") == pytest.approx(probability(first, "<unk>") / 2)
+    mixed = ag.Mixture.of([first, ag.Additive.train(["d"], order=1)], [1, 0])
+    assert probability(mixed, "d") < probability(first, "a")
     assert mixed.distribution().sum() == pytest.approx(1)
 
 

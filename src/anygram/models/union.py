@@ -9,7 +9,7 @@ from anygram.corpus import Tokenizer, Vocabulary
 from anygram.errors import OptionError
 from anygram.models.base import Model
 from anygram.models.view import shares_within
-from anygram.symbols import END, RESERVED, START, UNKNOWN, Array, Floats, Ids
+from anygram.symbols import END, START, UNKNOWN, Array, Floats, Ids
 
 # Options that leave the symbols comparable. The union has one only if every part has.
 RECONCILED = {"lowercase", "verbatim", "both_strands"}
@@ -61,11 +61,13 @@ def _targets(model: Model, tokenizer: Tokenizer) -> Ids:
 def _shares(model: Model, targets: Ids, spellings: Floats) -> Floats:
     """<unk> and the symbols that the model lacks share its unknown mass evenly.
 
-    If it met <unk> as a common word, the text to come will hold that too, and <unk> keeps half.
+    If it met <unk> as a common word, the text to come will hold that too. Then <unk> keeps half,
+    or more if a lacking symbol would otherwise be likelier than the median known one.
     """
     lacking = targets == UNKNOWN
     masses = np.where(lacking, 1.0, spellings)
     unigram = model.distribution(start=False)
-    if unigram[UNKNOWN] > 2 * np.median(unigram[len(RESERVED) - 1 :]):
-        masses[UNKNOWN] = max(np.count_nonzero(lacking) - 1, 1)
+    commonness = unigram[UNKNOWN] / (np.median(unigram[END:]) + 1e-12)
+    if commonness > 2:
+        masses[UNKNOWN] = max(np.count_nonzero(lacking) - 1, commonness)
     return shares_within(targets, masses)

@@ -16,7 +16,9 @@ __all__ = ["View", "history", "shares_within"]
 class View(Model):
     """p(w | h) = shares[w] * p_part(targets[w] | contexts[h], less its latest `gap` symbols).
 
-    Train the part to predict history(ids, targets) from history(ids, contexts, gap).
+    Train the part to predict history(ids, targets) from history(ids, contexts, gap). For the
+    view to sum to one, each of the part's symbols must be a target, whose shares sum to one. The
+    part should look back no further than MAX_CONTEXT - gap symbols.
     """
 
     kind = "view"
