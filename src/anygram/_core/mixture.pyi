@@ -1,10 +1,12 @@
 from collections.abc import Iterable
+from typing import final
 
 from anygram._core.predictor import Predictor
 from anygram.symbols import Array, Floats, Ids
 
 MAX_PARTS: int
 
+@final
 class Mixture(Predictor):
     def __init__(
         self,

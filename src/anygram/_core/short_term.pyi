@@ -1,10 +1,11 @@
-from typing import Any
+from typing import Any, Self, final
 
 from anygram._core.predictor import Predictor
 from anygram.symbols import Floats, Ids, Offsets
 
+@final
 class ShortTerm:
-    def __init__(self, frozen: Predictor, constants: dict[str, Any]) -> None: ...
+    def __new__(cls, frozen: Predictor, constants: dict[str, Any]) -> Self: ...
     def read(
         self,
         ids: Ids,

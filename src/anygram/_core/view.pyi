@@ -1,8 +1,11 @@
+from typing import final
+
 from anygram._core.predictor import Predictor
 from anygram.symbols import Floats, Ids
 
 def history(ids: Ids, contexts: Ids | None = None, gap: int = 0) -> Ids: ...
 
+@final
 class View(Predictor):
     def __init__(
         self,
