@@ -4,19 +4,27 @@ from libc.stdint cimport int64_t, uint32_t
 
 import numpy as np
 
+from anygram._core.common cimport START
 from anygram._core.shard cimport Context, Dish, Shard, Token
 
 
-def count(Shard shard, bint continuations):
+def count(Shard shard, bint continuations, int max_depth):
     """Adds each token to its deepest dish.
 
     With continuations, every dish also has one table, and so sends one customer to its parent:
-    that makes Kneser-Ney's count of the distinct symbols that come before an n-gram.
+    that makes Kneser-Ney's count of the distinct symbols that come before an n-gram. Without, only
+    whole n-grams count, so a token whose context is cut short by a break does not.
     """
+    cdef const Token* token
     cdef Py_ssize_t i
     with nogil:
         for i in range(shard.tokens.shape[0]):
-            shard.dishes[shard.tokens[i].dish].customers += 1
+            token = &shard.tokens[i]
+            shard.dishes[token.dish].customers += (
+                continuations
+                or token.span == max_depth
+                or shard.contexts[token.context].symbol == START
+            )
         if continuations:
             for i in range(shard.contexts[0].end_dish, shard.dishes.shape[0]):
                 shard.dishes[i].tables = 1

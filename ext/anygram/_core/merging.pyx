@@ -107,3 +107,24 @@ def reseat(
                         unseat(restaurant, dish, bins, &rng)
                 if context.depth:
                     wanted[dish.parent] += dish.tables
+
+
+def find_dishes(Shard ancestors, uint32_t ancestor, const uint32_t[::1] symbols):
+    """The index of each symbol's dish in an ancestor that has them all, in order of symbol."""
+    result = np.empty(symbols.shape[0], np.uint32)
+    cdef uint32_t[::1] found = result
+    cdef const Context* context = &ancestors.contexts[ancestor]
+    cdef const Dish* dishes = &ancestors.dishes[context.first_dish]
+    cdef int64_t total = context.end_dish - context.first_dish, first, count, half
+    cdef int64_t missing = dishes[total - 1].symbol + 1 - total  # few, at the root
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(symbols.shape[0]):
+            first = max(0, symbols[i] - missing)
+            count = min(total, <int64_t>symbols[i] + 1) - first
+            while count > 1:
+                half = count >> 1
+                first += half if dishes[first + half].symbol <= symbols[i] else 0
+                count -= half
+            found[i] = context.first_dish + first
+    return result

@@ -2,7 +2,9 @@
 
 import importlib
 import os
+import signal
 import sys
+import threading
 from collections.abc import Sequence
 
 import click
@@ -17,6 +19,10 @@ COMMANDS = {
     "train": "train",
     "eval": "evaluate",
     "score": "score",
+    "surprisal": "surprisal",
+    "generate": "generate",
+    "phrases": "phrases",
+    "orders": "orders",
     "folds": "folds",
     "classify": "classify",
     "info": "info",
@@ -50,6 +56,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for stream in sys.stdout, sys.stderr:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files go
     try:
         cli.main(arguments, prog_name="anygram", standalone_mode=False)
         sys.stdout.flush()

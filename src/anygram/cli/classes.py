@@ -6,8 +6,7 @@ from typing import Any
 
 import click
 
-from anygram.cli.common import FILE, given, printable, reading_options, threads_option
-from anygram.cli.train import _check_output
+from anygram.cli.common import FILE, check_output, given, printable, reading_options, threads_option
 from anygram.errors import OptionError
 from anygram.formats.classes import class_lines, write_classes
 from anygram.formats.native import is_native
@@ -47,7 +46,7 @@ def command(
     if output is not None:
         if top is not None or similar is not None:
             raise OptionError("--top and --similar print to standard output; leave out -o")
-        _check_output(output, sources)
+        check_output(output, sources)
     if _is_model(sources):
         for name in options.keys() - {"classes", "threads"}:
             raise OptionError(f"--{name.replace('_', '-')} applies to text, not to a saved model")

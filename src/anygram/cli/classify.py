@@ -11,6 +11,7 @@ from anygram.analysis.folds import assign_folds, sequence_groups
 from anygram.cli.common import (
     FILE,
     Command,
+    check_output,
     echo_table,
     encoding_option,
     given,
@@ -18,7 +19,6 @@ from anygram.cli.common import (
     threads_option,
 )
 from anygram.cli.folds import folds_option, model_options, seed_option
-from anygram.cli.train import _check_output
 from anygram.corpus import Corpus, ReadOptions, read
 from anygram.errors import InputError
 from anygram.symbols import Array
@@ -74,7 +74,7 @@ def command() -> None:
 @_training_options
 def train(files: Files, output: Path, **options: Any) -> None:
     """Train a classifier. Each line or record of a FILE is a sample of its LABEL, or its name."""
-    _check_output(output, tuple(path for _, path in files))
+    check_output(output, tuple(path for _, path in files))
     corpus, labels, classifier = _read(files, options)
     classifier.fit(corpus, labels).save(output)
     click.echo(f"saved a classifier of {printable(', '.join(classifier.classes_))}", err=True)

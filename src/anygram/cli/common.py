@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 
 import click
 
+from anygram.errors import FileError
+
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 # A list of Paths is a list of files, where a list of strings would be text.
@@ -59,3 +61,20 @@ def echo_table(rows: Sequence[Sequence[object]]) -> None:
     for first, *rest in cells:
         aligned = (cell.rjust(width) for cell, width in zip(rest, widths[1:], strict=True))
         click.echo("  ".join([first.ljust(widths[0]), *aligned]))
+
+
+def whole_numbers(
+    ctx: click.Context, param: click.Parameter, value: str | None
+) -> list[int] | None:
+    """The callback of an option such as 0,0,1."""
+    if value is None:
+        return None
+    return [click.INT(count, param, ctx) for count in value.replace(",", " ").split()]
+
+
+def check_output(output: Path, texts: tuple[Path, ...]) -> None:
+    """Finds out before the work, not after it, that its result has nowhere to go."""
+    if output.is_dir() or not output.parent.is_dir():
+        raise FileError(f"cannot write {output}; name a file in a folder that exists")
+    if output.exists() and any(text.exists() and output.samefile(text) for text in texts):
+        raise FileError(f"{output} is also an input; choose another name for the output")

@@ -5,8 +5,14 @@ from typing import Any
 
 import click
 
-from anygram.cli.common import FILE, given, reading_options, threads_option
-from anygram.cli.train import _check_output, _counts
+from anygram.cli.common import (
+    FILE,
+    check_output,
+    given,
+    reading_options,
+    threads_option,
+    whole_numbers,
+)
 from anygram.errors import require
 
 _STUDY_OPTIONS = ("classes", "iterations", "restarts", "sizes", "seed")
@@ -20,7 +26,9 @@ _STUDY_OPTIONS = ("classes", "iterations", "restarts", "sizes", "seed")
 @click.option("--classes", type=int, help="For the curves and the samples.  [default: 32]")
 @click.option("--iterations", type=int, help="Passes of EM.  [default: 30]")
 @click.option("--restarts", type=int, help="Runs from each initialisation.  [default: 10]")
-@click.option("--sizes", callback=_counts, help="Classes in the table.  [default: 1,2,4,...,256]")
+@click.option(
+    "--sizes", callback=whole_numbers, help="Classes in the table.  [default: 1,2,4,...,256]"
+)
 @click.option("--seed", type=int, help="[default: 0]")
 @reading_options
 @threads_option
@@ -30,7 +38,7 @@ def command(train: Path, test: Path, output: Path, **options: Any) -> None:
     from anygram.analysis.aggregate_study import read_data, study
 
     require("matplotlib", "plot")  # before the work, not after it
-    _check_output(output, (train, test))
+    check_output(output, (train, test))
     options = given(options)
     settings = {name: options.pop(name) for name in _STUDY_OPTIONS if name in options}
     results = study(read_data(train, test, **options), threads=options.get("threads"), **settings)

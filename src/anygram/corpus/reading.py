@@ -127,7 +127,7 @@ def read(
     integer arrays; a Corpus is returned as it is. With `scratch`, a folder, the corpus is mapped
     from files there, and memory holds little more than the vocabulary.
     """
-    _check(options)
+    check_options(options)
     if isinstance(source, Corpus):
         _check_agreement(source, options)
         return source
@@ -141,20 +141,30 @@ def read(
         if spool.size == 0:
             name = display_name(source) if isinstance(source, (str, os.PathLike)) else "the corpus"
             raise InputError(f"{name} has no usable text; it needs a line that is not blank")
-        vocabulary = declared or tally.vocabulary(
-            options.get("min_count"), options.get("max_vocabulary")
+        return spool.corpus(*final_tokenizer(tally, unit, options, declared))
+
+
+def final_tokenizer(
+    tally: Tally, unit: Unit, options: ReadOptions, declared: Vocabulary | None = None
+) -> tuple[Tokenizer, Ids]:
+    """The tokeniser of a corpus that has been tallied, and its id for each of the tally's."""
+    vocabulary = (
+        declared
+        or _declared(options, unit)
+        or tally.vocabulary(options.get("min_count"), options.get("max_vocabulary"))
+    )
+    mapping = id_mapping(tally.lexicon, vocabulary)
+    if isinstance(options.get("vocabulary"), Integral) and (mapping == MISSING).any():
+        (stray,) = tally.lexicon.spell(np.flatnonzero(mapping == MISSING)[:1])
+        raise InputError(
+            f"the id {stray!r:.40} is outside the declared 0 to {vocabulary[-1]};"
+            " declare a larger vocabulary"
         )
-        mapping = id_mapping(tally.lexicon, vocabulary)
-        if isinstance(options.get("vocabulary"), Integral) and (mapping == MISSING).any():
-            (stray,) = tally.lexicon.spell(np.flatnonzero(mapping == MISSING)[:1])
-            raise InputError(
-                f"the id {stray!r:.40} is outside the declared 0 to {vocabulary[-1]};"
-                " declare a larger vocabulary"
-            )
-        return spool.corpus(Tokenizer(unit, vocabulary), mapping)
+    return Tokenizer(unit, vocabulary), mapping
 
 
-def _check(options: ReadOptions) -> None:
+def check_options(options: ReadOptions) -> None:
+    """Refuses options that are unknown, out of range or at odds."""
     for name, value in options.items():
         if name not in ReadOptions.__annotations__:
             known = ", ".join(ReadOptions.__annotations__)

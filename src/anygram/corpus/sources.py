@@ -42,6 +42,14 @@ def corpus_items(source: Any) -> Iterator[Item]:
     return _items([source] if isinstance(source, bytes) else source)
 
 
+def corpus_files(source: Any) -> list[Path]:
+    """The files of a corpus that is nothing but files, and otherwise none."""
+    listed = isinstance(source, (list, tuple)) and all(isinstance(s, os.PathLike) for s in source)
+    if not (listed or isinstance(source, (str, os.PathLike))):
+        return []
+    return [item for item in corpus_items(source) if isinstance(item, Path)]
+
+
 def text_items(texts: Any) -> Iterator[Item]:
     """The items of one text or a batch, where a str is the text itself."""
     return _items(texts if is_batch(texts) else [texts])

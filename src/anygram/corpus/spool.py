@@ -17,6 +17,14 @@ from anygram.parallel import thread_map
 from anygram.symbols import BREAK, MAX_TOKENS, Array, Ids, Offsets
 
 
+def check_length(tokens: int) -> None:
+    """Refuses a corpus whose positions the kernels cannot number."""
+    if tokens > MAX_TOKENS:
+        raise InputError(
+            f"a corpus holds at most {MAX_TOKENS:,} tokens; train on parts, and mix the models"
+        )
+
+
 class MemorySpool:
     """Keeps the pieces as they come, and then maps each straight into its place."""
 
@@ -34,10 +42,7 @@ class MemorySpool:
     def append(self, ids: Ids, to_tally: Ids, rows: Offsets) -> None:
         self.blocks.append((self.size, ids, to_tally, rows))
         self.size += len(ids)
-        if self.size > MAX_TOKENS:
-            raise InputError(
-                f"a corpus in memory holds at most {MAX_TOKENS:,} tokens; set a memory cap"
-            )
+        check_length(self.size)
 
     def corpus(self, tokenizer: Tokenizer, from_tally: Ids) -> Corpus:
         whole = np.empty(self.size, np.uint32)
@@ -96,6 +101,7 @@ class DiskSpool:
             block = ids[start : start + BLOCK]
             self._write("ids", np.where(block < BREAK, to_tally.take(block, mode="clip"), block))
         self.size += len(ids)
+        check_length(self.size)
 
     def corpus(self, tokenizer: Tokenizer, from_tally: Ids) -> Corpus:
         for start, block in self._blocks():

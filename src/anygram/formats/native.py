@@ -15,6 +15,7 @@ import numpy as np
 
 from anygram.errors import FormatError
 from anygram.formats.atomic import replacing
+from anygram.formats.mapped import drop_pages
 from anygram.parallel import thread_map
 from anygram.symbols import Array
 
@@ -105,6 +106,7 @@ def _pieces(arrays: Mapping[str, Array]) -> Iterator[Array]:
         flat = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
         for start in range(0, len(flat), PIECE):
             yield flat[start : start + PIECE]
+            drop_pages(array)
 
 
 def _checksum(text: str, arrays: Mapping[str, Array]) -> str:

@@ -62,7 +62,7 @@ def train_accurate(
         pilot_text = Text(rest, rest, text.size)
         pilot = Recommended.fit(job, pilot_text, Split.beside(rest, held), order, seed)
 
-    counts = bigram_counts(rest, text.size, threads=job.threads)
+    counts = bigram_counts(rest, text.size, job=job)
     recipes = _recipes(job, counts, order, seed)
     parts = [pilot, *(recipe.train(job, rest, counts) for recipe in job.track(recipes, "parts"))]
     valid = Corpus.trusted(job.corpus.tokenizer, held, np.array([0, len(held)]))
@@ -77,7 +77,7 @@ def train_accurate(
 
     settings, arrays = mixed.settings, mixed.arrays
     del mixed, parts, pilot
-    counts = bigram_counts(text.symbols, text.size, threads=job.threads)
+    counts = bigram_counts(text.symbols, text.size, job=job)
     others = [recipes[i].train(job, text.symbols, counts) for i in job.track(kept, "parts again")]
     return Mixture(job.corpus.tokenizer, settings, arrays, [best, *others])
 

@@ -46,7 +46,7 @@ class Additive(PairModel, TreeModel):
             root, arrays = _tree_of_pairs(counts, order, k)
             tokens = round(counts.total)
             return cls(tokenizer, {"order": order, "tokens": tokens, "root": root, "k": k}, arrays)
-        with training_job(corpus, options) as job:
+        with training_job(corpus, options, (cls.kind, order)) as job:
             text = Text.of(job)
             forest = Forest(job, text, order, least=1)
             count(forest, continuations=False)

@@ -10,7 +10,7 @@ from anygram._core.predictor import Predictor
 from anygram.corpus import Tokenizer
 from anygram.errors import OptionError, check_integer, check_seed
 from anygram.formats.counts import Words
-from anygram.models.pairs import PairModel, held_out_pairs, training_pairs
+from anygram.models.pairs import PairModel, held_out_pairs, pairs_job
 from anygram.symbols import END, MAX_CONTEXT, START, UNKNOWN, Array, Floats
 from anygram.training.em import MAX_CLASSES, SMOOTHING, UNSEEN, Factors, em_settings, fit_factors
 from anygram.training.job import TrainOptions
@@ -61,25 +61,26 @@ class Aggregate(PairModel):
         if callback is not None and not callable(callback):
             raise OptionError(f"callback must be a function, not {callback!r}")
         threads = options.get("threads")
-        tokenizer, counts = training_pairs(corpus, words, options, lag)
-        if valid is not None:
-            valid = held_out_pairs(valid, tokenizer, lag, threads, options.get("encoding"))
-        runs = (
-            fit_factors(
-                counts,
-                **settings,
-                seed=(seed + restart) % 2**63,
-                valid=valid,
-                patience=patience,
-                history=True,
-                threads=threads,
-                progress=options.get("progress"),
-                callback=callback,
+        with pairs_job(corpus, words, options, lag) as ((tokenizer, counts), blocks):
+            if valid is not None:
+                valid = held_out_pairs(valid, tokenizer, lag, threads, options.get("encoding"))
+            runs = (
+                fit_factors(
+                    counts,
+                    **settings,
+                    seed=(seed + restart) % 2**63,
+                    valid=valid,
+                    patience=patience,
+                    history=True,
+                    threads=threads,
+                    progress=options.get("progress"),
+                    callback=callback,
+                    blocks=blocks,
+                )
+                for restart in range(restarts)
             )
-            for restart in range(restarts)
-        )
-        judge = "train" if valid is None else "valid"
-        best = min(runs, key=lambda run: run.history[judge][run.iterations])
+            judge = "train" if valid is None else "valid"
+            best = min(runs, key=lambda run: run.history[judge][run.iterations])
         settings |= {"restarts": restarts, "seed": seed, "tokens": round(counts.total)}
         return cls.from_factors(tokenizer, best, lag, **settings)
 

@@ -34,7 +34,7 @@ class KneserNey(TreeModel):
         prune = [check_integer("prune", value, 0, MAX_TOKENS) for value in prune] or [0]
         if prune != sorted(prune) or len(prune) > order:
             raise OptionError(f"prune takes at most {order} counts, none below the one before it")
-        with training_job(corpus, options) as job:
+        with training_job(corpus, options, (cls.kind, order)) as job:
             return cls(job.corpus.tokenizer, *estimate_tree(job, Text.of(job), order, prune))
 
 

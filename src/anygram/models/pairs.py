@@ -1,11 +1,12 @@
 """What the models that can be trained and evaluated on a matrix of bigram counts share."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from anygram.corpus import Corpus, Tokenizer
+from anygram.corpus import Tokenizer
 from anygram.errors import OptionError
 from anygram.formats.counts import Words, is_counts, read_counts, read_words
 from anygram.models import scoring
@@ -31,11 +32,24 @@ def training_pairs(
     source: Any, words: Words | None, options: Mapping[str, Any], lag: int = 1
 ) -> Pairs:
     """The pairs of a corpus, or a matrix of counts. Without `words`, its rows are numbered."""
-    if isinstance(source, Pairs):
-        return source
-    if not are_pairs(source, words):
-        with training_job(source, options) as job:  # type: ignore[arg-type]
-            return Pairs(job.corpus.tokenizer, _counted(job.corpus, lag, job.threads))
+    with pairs_job(source, words, options, lag) as (pairs, _):
+        return pairs
+
+
+@contextmanager
+def pairs_job(
+    source: Any, words: Words | None, options: Any, lag: int = 1
+) -> Iterator[tuple[Pairs, Any]]:
+    """As `training_pairs`, with the `blocks` for EM to use while the block lasts."""
+    if are_pairs(source, words):
+        yield source if isinstance(source, Pairs) else _read_pairs(source, words, options), None
+        return
+    with training_job(source, options) as job:
+        counts = bigram_counts(job.corpus.ids, len(job.corpus.vocabulary), lag=lag, job=job)
+        yield Pairs(job.corpus.tokenizer, counts), job.blocks()
+
+
+def _read_pairs(source: Any, words: Words | None, options: Mapping[str, Any]) -> Pairs:
     for name, value in options.items():
         if name not in ("threads", "progress", "encoding", "vocabulary") and value:
             raise OptionError(f"{name} does not apply to a matrix of counts; leave it out")
@@ -57,7 +71,8 @@ def held_out_pairs(
     """The pairs of more text, or another matrix, in a vocabulary already fixed."""
     if _is_matrix(source, tokenizer):
         return read_counts(source, len(tokenizer.vocabulary))
-    return _counted(tokenizer.corpus(source, threads=threads, encoding=encoding), lag, threads)
+    ids = tokenizer.corpus(source, threads=threads, encoding=encoding).ids
+    return bigram_counts(ids, len(tokenizer.vocabulary), lag=lag, threads=threads)
 
 
 class PairModel(Model):
@@ -93,7 +108,3 @@ def _is_matrix(source: Any, tokenizer: Tokenizer) -> bool:
     size = len(tokenizer.vocabulary)
     fits = isinstance(source, np.ndarray) and source.shape == (size, size)
     return is_counts(source) or (fits and tokenizer.unit == "word")
-
-
-def _counted(corpus: Corpus, lag: int, threads: int | None) -> BigramCounts:
-    return bigram_counts(corpus.ids, len(corpus.vocabulary), lag=lag, threads=threads)

@@ -29,7 +29,8 @@ class PitmanYor(TreeModel):
         options: TrainOptions,
     ) -> Self:
         sweeps, seed = check_integer("sweeps", sweeps, 2, 1 << 20), check_seed(seed)
-        with training_job(corpus, options) as job:
+        recipe = cls.kind, order, stop_prior, sweeps, seed, callback is None
+        with training_job(corpus, options, recipe) as job:
             sampler = Sampler(Forest(job, Text.of(job), order), stop_prior, seed, callback)
             burn_in = max(1, sweeps // 4)
             sampler.run(burn_in, sweeps - burn_in)

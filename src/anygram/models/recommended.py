@@ -60,7 +60,9 @@ class Recommended(PitmanYor):
         """
         order = None if order is None else check_integer("order", order, 1, MAX_ORDER)
         preset, seed = check_choice("preset", preset, PRESETS), check_seed(seed)
-        with training_job(corpus, options) as job:
+        with training_job(
+            corpus, options, (cls.kind, order, preset, seed, callback is None)
+        ) as job:
             split = Split.within(job.corpus.ids)
             if valid is not None:
                 reading = {"threads": job.threads, "encoding": options.get("encoding")}
@@ -68,6 +70,7 @@ class Recommended(PitmanYor):
                 if held.symbols == 0:
                     raise InputError("valid has no usable text; give some, or leave it out")
                 split = Split.beside(job.corpus.ids, held.ids)
+                job.depends_on(held)
             if preset == "accurate" and split is not None:
                 from anygram.models.accurate import train_accurate
 
@@ -132,7 +135,7 @@ def _tune(
         return None
     alone = held.fit(sampler.hyper)
 
-    pairs = bigram_counts(split.ids, size, threads=job.threads)
+    pairs = bigram_counts(split.ids, size, job=job)
     rest = pairs - bigram_counts(split.held_out(lead=1), size, threads=1)
     if order != 1 and len(rest.counts):
         members = ensemble.fit_members(job, rest, effort.members, sampler.seed)

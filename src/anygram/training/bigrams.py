@@ -1,14 +1,19 @@
 """Sparse counts of pairs of symbols."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from anygram._core import bigrams
 from anygram.errors import check_integer
+from anygram.formats.mapped import FileArray, stretch
 from anygram.parallel import thread_map
 from anygram.symbols import MAX_CONTEXT, Array, Floats, Ids, Offsets
+
+if TYPE_CHECKING:
+    from anygram.training.job import Job
 
 PIECE = 1 << 21  # ids counted at a time
 
@@ -75,22 +80,30 @@ class BigramCounts:
         return self.starts, self.columns, self.counts
 
 
-def bigram_counts(ids: Ids, size: int, *, lag: int = 1, threads: int | None = None) -> BigramCounts:
+def bigram_counts(
+    ids: Ids, size: int, *, lag: int = 1, threads: int | None = None, job: "Job | None" = None
+) -> BigramCounts:
     """Counts each symbol in the row of the one `lag` before it, a piece of the ids at a time.
 
     Nearer than that to a sequence's start, the context is the start. No pair spans a break.
+    The work is done by a training job, if one is given, or else by threads.
     """
     lag = check_integer("lag", lag, 1, MAX_CONTEXT)
 
-    def count(start: int) -> BigramCounts:
-        first = max(0, start - lag)
-        piece = np.ascontiguousarray(ids[first : start + PIECE])
-        return BigramCounts(*bigrams.count_pairs(piece, start - first, size, lag))
+    count = partial(_count_piece, ids if job is None else job.share(ids), size, lag)
+    starts = range(0, max(len(ids), 1), PIECE)
+    pieces = thread_map(count, starts, threads) if job is None else job.map(count, starts)
 
     # Adding only sums of like size keeps the work at n log n, and the memory near the result's.
     sums: list[BigramCounts] = []
-    for counts in thread_map(count, range(0, max(len(ids), 1), PIECE), threads):
+    for counts in pieces:
         while sums and len(sums[-1].counts) < 2 * len(counts.counts):
             counts = sums.pop() + counts
         sums.append(counts)
     return sum(reversed(sums[:-1]), sums[-1])
+
+
+def _count_piece(ids: Ids | FileArray, size: int, lag: int, start: int) -> BigramCounts:
+    first = max(0, start - lag)
+    piece = np.ascontiguousarray(stretch(ids, first, start + PIECE))
+    return BigramCounts(*bigrams.count_pairs(piece, start - first, size, lag))

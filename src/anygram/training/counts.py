@@ -53,7 +53,7 @@ def count_estimate(discounts: Floats, strength: float = 0.0) -> Estimate:
 def _count_shard(
     shard: Shard, ancestors: Shard | None, continuations: bool, order: int
 ) -> tuple[Array, tuple[Ids, Array] | None]:
-    counting.count(shard.view(), continuations)
+    counting.count(shard.view(), continuations, order - 1)
     report = None if ancestors is None else shard.report(ancestors)
     return counting.counts_of_counts(shard.view(), order), report
 

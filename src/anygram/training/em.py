@@ -71,13 +71,15 @@ def fit_factors(
     threads: int | None = None,
     progress: bool | None = False,
     callback: Callable[[int, float], object] | None = None,
+    blocks: Callable[[BigramCounts, Runner], Blocks] | None = None,
 ) -> Factors:
     """Runs EM on counts that need not be whole, from a scheme `init` or from the factors `start`.
 
     `smoothing` is each symbol's pseudo-count, and `power` tempers the E-step: see `_powers`.
     `history` records the training perplexity, at some cost if the power is below 1. That of `valid`
     is recorded too, over the symbols that training saw. With `patience`, EM stops after so many
-    iterations that did not lower it, and returns the best factors.
+    iterations that did not lower it, and returns the best factors. `blocks` runs the passes
+    somewhere other than on threads.
     """
     settings = em_settings(classes, iterations, smoothing, power, init)
     classes, iterations, seed = settings["classes"], settings["iterations"], check_seed(seed)
@@ -97,7 +99,7 @@ def fit_factors(
 
     measure = history or callback is not None
     with block_runner(thread_count(threads), classes) as run:
-        em = _EM(counts, classes, settings["smoothing"], settings["power"], run)
+        em = _EM(counts, classes, settings["smoothing"], settings["power"], run, blocks or Blocks)
         em.begin(counts, settings["init"], seed, start)
         held = None if valid is None else em.held_out(valid)
         best, kept = 0, None
@@ -136,11 +138,17 @@ class _EM:
     """
 
     def __init__(
-        self, counts: BigramCounts, classes: int, smoothing: float, power: float, run: Runner
+        self,
+        counts: BigramCounts,
+        classes: int,
+        smoothing: float,
+        power: float,
+        run: Runner,
+        blocks: Callable[[BigramCounts, Runner], Blocks],
     ) -> None:
         size, self.classes, self.smoothing, self.run = counts.size, classes, smoothing, run
         transposed = counts.transposed()
-        self.forward, self.backward = Blocks(counts, run), Blocks(transposed, run)
+        self.forward, self.backward = blocks(counts, run), blocks(transposed, run)
         self.powers = _powers(counts, power), _powers(transposed, power)
         totals = transposed.row_totals()
         self.seen = totals > 0

@@ -73,14 +73,11 @@ class Blocks:
     likelihood. The sums are added in block order, so the result is the same wherever blocks run.
     """
 
-    def __init__(self, counts: BigramCounts, run: Runner) -> None:
-        cost = counts.starts + ROW_COST * np.arange(counts.size + 1)
-        wanted = min(max(1, int(cost[-1]) // BLOCK_COST), MAX_BLOCKS)
-        edges = np.searchsorted(cost, np.linspace(0, cost[-1], wanted + 1)).tolist()
+    def __init__(
+        self, counts: BigramCounts, run: Runner, spans: list[tuple[int, int]] | None = None
+    ) -> None:
         self.blocks = [
-            kernel.Block(counts.starts, counts.columns, counts.counts, first, last)
-            for first, last in pairwise(edges)
-            if first < last
+            kernel.Block(*counts.arrays(), *span) for span in spans or block_spans(counts)
         ]
         self.run, self.total = run, counts.total
 
@@ -88,7 +85,13 @@ class Blocks:
         self, own: Array, other: Array, scale: Array, measure: bool, **update: Any
     ) -> tuple[float, Floats]:
         """Returns the log likelihood, if measured, and the class totals of the rows updated."""
-        likelihoods = [0.0] * len(self.blocks)
+        return summed(*self.each(own, other, scale, measure, **update))
+
+    def each(
+        self, own: Array, other: Array, scale: Array, measure: bool, **update: Any
+    ) -> tuple[Floats, Floats]:
+        """As `sweep`, but block by block, and in bits."""
+        likelihoods = np.zeros(len(self.blocks))
         totals = np.zeros((len(self.blocks), len(scale)))
 
         def work(i: int, scratch: Array) -> None:
@@ -97,4 +100,17 @@ class Blocks:
             )
 
         self.run(work, len(self.blocks))
-        return sum(likelihoods) * math.log(2), totals.sum(axis=0)
+        return likelihoods, totals
+
+
+def block_spans(counts: BigramCounts) -> list[tuple[int, int]]:
+    """The first row of each block, and the row after its last."""
+    cost = counts.starts + ROW_COST * np.arange(counts.size + 1)
+    wanted = min(max(1, int(cost[-1]) // BLOCK_COST), MAX_BLOCKS)
+    edges = np.searchsorted(cost, np.linspace(0, cost[-1], wanted + 1)).tolist()
+    return [(first, last) for first, last in pairwise(edges) if first < last]
+
+
+def summed(likelihoods: Floats, totals: Floats) -> tuple[float, Floats]:
+    """The blocks' results as one."""
+    return float(likelihoods.sum()) * math.log(2), totals.sum(axis=0)

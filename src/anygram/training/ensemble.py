@@ -57,5 +57,5 @@ def _fit(
 ) -> Factors:
     return fit_factors(
         tables, classes, iterations, smoothing=SMOOTHING, power=POWER, init="uniform", start=start,
-        seed=seed, threads=job.threads,
+        seed=seed, threads=job.threads, blocks=job.blocks(),
     )  # fmt: skip

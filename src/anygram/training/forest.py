@@ -8,14 +8,14 @@ import numpy as np
 
 from anygram._core import freezing
 from anygram.errors import InputError
-from anygram.parallel import thread_map
-from anygram.symbols import BREAK, MAX_CONTEXT, START, Array, Floats, Ids
+from anygram.formats.mapped import FileArray, drop_pages, opened, stretch
+from anygram.symbols import BREAK, MAX_CONTEXT, START, Array, Floats, Ids, Offsets
 from anygram.training.job import Job
 from anygram.training.plan import Plan, make_plan
 from anygram.training.shard import AncestorBuilder, Shard, build_shard
-from anygram.training.stores import Store
 
-ROUTED_AT_ONCE = 1 << 20
+ROUTED_AT_ONCE = 1 << 20  # positions, unless that would make more stretches than this:
+MOST_STRETCHES = 256
 NO_GRAFTS = np.zeros((0, 3), np.uint32)
 
 
@@ -52,12 +52,14 @@ class Forest:
         self.max_depth = MAX_CONTEXT if order is None else order - 1
         self.has_leaves = least > 1
         plan = make_plan(text.history, text.symbols, self.max_depth, shard_size)
-        self.store = Store(job.threads)
-        self.store.fill(job.track(self._builders(plan, least), "indexing", len(plan.homes)))
+        self.store = job.store()
+        self.store.fill(job.track(self._builders(plan, least), "indexing"))
+        for ids in text[:2]:
+            drop_pages(ids)  # type: ignore[arg-type]
         self.ancestors: Shard | None = None
         if len(plan.homes) > 1:
             builder = AncestorBuilder(plan, text.size)
-            for borrowed in self.store.update(Shard.borrowed_dishes):
+            for borrowed in self.store.read(Shard.borrowed_dishes):
                 builder.add(borrowed)
             self.ancestors = builder.finish()
             self.apply(Shard.link, self.ancestors)
@@ -67,50 +69,91 @@ class Forest:
         for _ in self.store.update(function, *arguments):
             pass
 
-    def _builders(self, plan: Plan, least: int) -> Iterator[Callable[[], Shard]]:
+    def _builders(self, plan: Plan, least: int) -> list[Callable[[], Shard]]:
+        """The shuffle: each stretch of the text is grouped by shard, and a shard takes from all."""
         history, symbols, size = self.text
-
-        def route(start: int) -> tuple[Ids, Array]:
-            return plan.route(history, symbols, start, min(start + ROUTED_AT_ONCE, len(symbols)))
-
-        routed = list(thread_map(route, range(0, len(symbols), ROUTED_AT_ONCE), self.job.threads))
-        self.tokens = sum(len(positions) for positions, _ in routed)
+        shared = self.job.share(history)
+        text = shared, shared if symbols is history else self.job.share(symbols)
+        step = max(ROUTED_AT_ONCE, len(symbols) // MOST_STRETCHES)
+        route = partial(_route, plan, text, self.job.keeper(), step)
+        routed, bounds = zip(*self.job.map(route, range(0, len(symbols), step)), strict=True)
+        starts = np.array(bounds)
+        self.tokens = int(starts[:, -1].sum())
         if self.tokens == 0:
             raise InputError("there is no text to train on")
-        for number in range(len(plan.homes)):
-            positions = np.concatenate([part[at[number] : at[number + 1]] for part, at in routed])
-            if len(positions):
-                yield partial(
-                    build_shard, number, history, symbols, positions, plan.lineage(number), size,
-                    self.order, least,
-                )  # fmt: skip
+        build = partial(_build, text, routed, size, self.order, least)
+        return [
+            partial(build, number, starts[:, number : number + 2], plan.lineage(number))
+            for number in np.flatnonzero(np.diff(starts).any(axis=0)).tolist()
+        ]
 
     def freeze(self, estimate: Estimate) -> tuple[dict[str, Any], dict[str, Array]]:
         """The settings and arrays of a TreeModel. This uses up the shards."""
-        parts, grafts, origin = [], [], 0
-        frozen = self.store.drain(_freeze_shard, estimate, self.text.size)
-        for cells, children, home, unigram in self.job.track(frozen, "freezing"):  # noqa: B007
-            children[children[:, 0] < BREAK, 1] += origin  # a leaf's key is larger
-            grafts.append(np.column_stack([np.full(len(children), home, np.uint32), children]))
-            parts.append(cells)
-            origin += len(cells) // 2
-        if self.ancestors is not None:
-            cells, children, _, unigram = _freeze_shard(
-                self.ancestors, estimate, self.text.size, np.concatenate(grafts), origin
-            )
-            parts.append(cells)
+        settings: dict[str, Any] = {"order": self.order, "tokens": self.tokens}
+        arrays: dict[str, Array] = {}
 
+        def parts() -> Iterator[Array]:
+            grafts, origin = [], 0
+            frozen = self.store.drain(_freeze_shard, estimate, self.text.size)
+            for cells, children, home, arrays["unigram"] in self.job.track(frozen, "freezing"):
+                homed = np.column_stack([np.full(len(children), home, np.uint32), children])
+                homed[children[:, 0] < BREAK, 2] += origin  # a leaf's key is larger
+                grafts.append(homed)
+                origin += len(cells) // 2
+                yield cells
+            if self.ancestors is not None:
+                cells, children, _, arrays["unigram"] = _freeze_shard(
+                    self.ancestors, estimate, self.text.size, np.concatenate(grafts), origin
+                )
+                yield cells
+            settings["root"] = int(children[0, 1])
+
+        arrays["cells"] = self.job.collect(parts(), np.uint64)
         unpruned = int(np.count_nonzero(_thresholds(estimate.prune) == 0)) - 1
         leaf_depth = max(0, min(self.max_depth, unpruned)) if self.has_leaves else 0
-        settings = {"order": self.order, "tokens": self.tokens, "root": int(children[0, 1])}
-        arrays = {"cells": _join(parts), "unigram": unigram}
         if leaf_depth:
-            settings |= {"leaf_depth": leaf_depth, "tail_pass": estimate.tail_pass}  # type: ignore[dict-item]
+            settings |= {"leaf_depth": leaf_depth, "tail_pass": estimate.tail_pass}
             arrays["hyperparameters"] = estimate.hyper[: leaf_depth + 1].copy()
-            arrays["text"] = _narrow(self.text.history, self.text.size)
+            arrays["text"] = self._narrow(self.text.history)
             if self.text.symbols is not self.text.history:
-                arrays["targets"] = _narrow(self.text.symbols, self.text.size)
+                arrays["targets"] = self._narrow(self.text.symbols)
         return settings, arrays
+
+    def _narrow(self, ids: Ids) -> Array:
+        """Ids in the narrowest type whose largest value is free to stand for BREAK."""
+        dtype = np.min_scalar_type(self.text.size)
+        starts = range(0, len(ids), ROUTED_AT_ONCE)
+        narrow = self.job.collect(
+            (ids[i : i + ROUTED_AT_ONCE].astype(dtype) for i in starts), dtype
+        )
+        drop_pages(ids)
+        return narrow
+
+
+Shared = tuple[Ids | FileArray, Ids | FileArray]  # a text's history and symbols
+
+
+def _route(
+    plan: Plan, text: Shared, keep: Callable[[Ids], Ids | FileArray], step: int, start: int
+) -> tuple[Ids | FileArray, Offsets]:
+    history, symbols = map(opened, text)
+    positions, starts = plan.route(history, symbols, start, min(start + step, len(symbols)))
+    return keep(positions), starts
+
+
+def _build(
+    text: Shared,
+    routed: Sequence[Ids | FileArray],
+    size: int,
+    order: int | None,
+    least: int,
+    number: int,
+    spans: Offsets,
+    lineage: Ids,
+) -> Shard:
+    parts = [stretch(part, *span) for part, span in zip(routed, spans.tolist(), strict=True)]
+    history, symbols = map(opened, text)
+    return build_shard(number, history, symbols, np.concatenate(parts), lineage, size, order, least)
 
 
 def _thresholds(prune: Sequence[int]) -> Ids:
@@ -133,17 +176,3 @@ def _freeze_shard(
     unigram += backoff / (size - 1)
     unigram[START] = 0
     return cells, children, 0, unigram
-
-
-def _join(parts: list[Array]) -> Array:
-    """Concatenates, letting each part go as soon as it is copied."""
-    whole, end = np.empty(sum(map(len, parts)), np.uint64), 0
-    while parts:
-        part = parts.pop(0)
-        whole[end : (end := end + len(part))] = part
-    return whole
-
-
-def _narrow(ids: Ids, size: int) -> Array:
-    """Ids in the narrowest type whose largest value is free to stand for BREAK."""
-    return ids.astype(np.uint8 if size < 1 << 8 else np.uint16 if size < 1 << 16 else np.uint32)

@@ -105,7 +105,7 @@ class Sampler:
 
     def trace(self, levels: int) -> tuple[Offsets, Array]:
         """The held-out positions, and the counts that now predict them. See `gibbs.trace`."""
-        parts = list(self.forest.store.update(_trace, self.forest.ancestors, levels))
+        parts = list(self.forest.store.read(_trace, self.forest.ancestors, levels))
         positions, counts = map(np.concatenate, zip(*parts, strict=True))
         return positions, counts
 
@@ -138,7 +138,7 @@ class Sampler:
         return hyper
 
     def _describe(self, log_likelihood: float, stream: int) -> Sweep:
-        usage = list(self.forest.store.update(_usage, self.tail_pass, self.seed, stream))
+        usage = list(self.forest.store.read(_usage, self.tail_pass, self.seed, stream))
         if self.forest.ancestors is not None:
             usage.append(_usage(self.forest.ancestors, self.tail_pass, self.seed, stream))
         depths, nodes = (sum(column) for column in zip(*usage, strict=True))

@@ -1,6 +1,7 @@
 """A shard's arrays, and the ancestors that shards share. shard.pxd explains each field."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from anygram.symbols import MAX_CONTEXT, Array, Ids
 from anygram.training.plan import Plan
 
 UNSEATED, HELD_OUT = 255, 254
+
+
+FIXED = ("tokens", "contexts", "lineage")  # a shard's arrays that no pass changes
 
 
 def _words(*names: str) -> list[tuple[str, str]]:
@@ -54,6 +58,13 @@ class Shard:
     visits: Array = _none("f4", 2)
     survivals: Array = _none("f4")
 
+    @property
+    def nbytes(self) -> int:
+        return sum(getattr(value, "nbytes", 0) for value in vars(self).values())
+
+    def __sizeof__(self) -> int:
+        return self.nbytes
+
     def view(self) -> kernel.Shard:
         """The shard as the kernels take it."""
         return kernel.Shard(
@@ -71,11 +82,8 @@ class Shard:
 
     def link(self, ancestors: "Shard") -> None:
         """Finds the ancestors' dishes that this shard borrows."""
-        links = []
-        for ancestor, symbols, _ in self.borrowed_dishes():
-            first, end = ancestors.contexts[["first_dish", "end_dish"]][ancestor]
-            links.append(_find(ancestors.dishes["symbol"][first:end], symbols) + first)
-        self.links = np.concatenate(links)
+        view, borrowed = ancestors.view(), self.borrowed_dishes()
+        self.links = np.concatenate([merging.find_dishes(view, *each[:2]) for each in borrowed])
         self.dishes["occurrences"][: len(self.links)] = ancestors.dishes["occurrences"][self.links]
 
     def open_restaurants(self) -> None:
@@ -128,7 +136,8 @@ class AncestorBuilder:
         lineage = [ancestor for ancestor, _, _ in borrowed]
         for ancestor in [ancestor for ancestor in self._open if ancestor not in lineage]:
             occurrences = self._open.pop(ancestor)
-            self._closed[ancestor] = np.flatnonzero(occurrences), occurrences[occurrences > 0]
+            symbols = np.flatnonzero(occurrences).astype(np.uint32)
+            self._closed[ancestor] = symbols, occurrences[symbols]
         for ancestor, symbols, occurrences in borrowed:
             if ancestor not in self._open:
                 self._open[ancestor] = np.zeros(self._size, np.uint32)
@@ -146,17 +155,7 @@ class AncestorBuilder:
         contexts["first_dish"][1:] = contexts["end_dish"][:-1]
         dishes = np.zeros(contexts["end_dish"][-1], DISH)
         dishes["symbol"], dishes["occurrences"] = map(np.concatenate, (symbols, occurrences))
-        dishes["parent"] = np.concatenate(
-            [
-                _find(symbols[parent], own) + contexts["first_dish"][parent]
-                for parent, own in zip(plan.parents, symbols, strict=True)
-            ]
-        )
-        return Shard(len(plan.homes), contexts, dishes)
-
-
-def _find(present: Array, wanted: Array) -> Ids:
-    """The index of each wanted symbol among those present, which are in rising order."""
-    indices = np.empty(int(present[-1]) + 1, np.uint32)
-    indices[present] = np.arange(len(present), dtype=np.uint32)
-    return indices[wanted]
+        ancestors = Shard(len(plan.homes), contexts, dishes)
+        find = partial(merging.find_dishes, ancestors.view())
+        dishes["parent"] = np.concatenate(list(map(find, plan.parents, symbols)))
+        return ancestors
