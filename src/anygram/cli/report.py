@@ -2,7 +2,7 @@
 
 import click
 
-from anygram.cli import report_aggregate
+from anygram.cli import report_aggregate, report_orders
 
 
 @click.group("report")
@@ -11,3 +11,4 @@ def command() -> None:
 
 
 command.add_command(report_aggregate.command)
+command.add_command(report_orders.command)

@@ -1,8 +1,21 @@
 """The models that are one frozen context tree, however they were estimated."""
 
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
 from anygram._core.tree import Tree
+from anygram.errors import check_integer
 from anygram.models.base import Model
 from anygram.symbols import MAX_CONTEXT
+
+if TYPE_CHECKING:
+    from anygram._core.ranking import Ranker
+    from anygram.analysis.orders import Orders
+    from anygram.analysis.phrases import Phrase
+
+MOST_RANKED = 256  # for a longer list, `predict` sorts the whole distribution
 
 
 class TreeModel(Model):
@@ -22,6 +35,47 @@ class TreeModel(Model):
         order: int | None = self.settings["order"]
         return order
 
+    @property
+    def stores_text(self) -> bool:
+        """Whether the model holds the text that it learned to predict."""
+        return bool(self.settings.get("leaf_depth")) and "targets" not in self.arrays
+
+    def predict(
+        self, context: Any = "", top: int = 10, *, start: bool = True
+    ) -> list[tuple[str, float]]:
+        """The likeliest next symbols, with their probabilities."""
+        top = min(check_integer("top", top, 1), self.predictor.size)
+        if top > MOST_RANKED or self._ranker is None:
+            return super().predict(context, top, start=start)
+        ids, masses = self._ranker.best(self.tokenizer.context(context, start), top)
+        return list(zip(self.vocabulary.symbols(ids), masses, strict=True))
+
+    def orders(self, texts: Any, **options: Any) -> "Orders":
+        """The posterior over each symbol's context length. See `anygram.analysis.orders.orders`."""
+        from anygram.analysis.orders import orders
+
+        return orders(self, texts, **options)
+
+    def phrases(self, top: int = 20, **options: Any) -> list["Phrase"]:
+        """The most cohesive n-grams. See `anygram.analysis.phrases.phrases`."""
+        from anygram.analysis.phrases import phrases
+
+        return phrases(self, top, **options)
+
+    @cached_property
+    def _ranker(self) -> "Ranker | None":
+        """The symbols in falling order of the most that p_0 can give them, if that is known."""
+        from anygram._core.ranking import Ranker
+
+        ceilings = self.arrays["unigram"]
+        if self.parts:
+            if not is_class_bigram(self.parts[0]):
+                return None
+            most = self.parts[0].arrays["emissions"].max(axis=1)
+            ceilings = ceilings + self.predictor.base_weight * (most - ceilings)
+        falling = np.argsort(-ceilings, kind="stable")
+        return Ranker(self.predictor, falling.astype(np.uint32), ceilings[falling])
+
     def _compile(self) -> Tree:
         return Tree(
             self.arrays["cells"],
@@ -37,3 +91,8 @@ class TreeModel(Model):
             base=self.parts[0].predictor if self.parts else None,
             base_weight=self.settings.get("base_weight", 0.0),
         )
+
+
+def is_class_bigram(model: Model) -> bool:
+    """Whether a model is an aggregate model of the previous symbol."""
+    return model.kind == "aggregate" and model.settings["lag"] == 1

@@ -1,0 +1,6 @@
+from anygram._core.tree import Tree
+from anygram.symbols import Floats, Ids
+
+class Ranker:
+    def __init__(self, tree: Tree, symbols: Ids, ceilings: Floats) -> None: ...
+    def best(self, context: Ids, top: int) -> tuple[list[int], list[float]]: ...
