@@ -176,8 +176,7 @@ cdef class Indexer:
         self, uint32_t index, const Item* item, uint32_t context, int depth, symbol_t leaf
     ) noexcept nogil:
         cdef const symbol_t* here = self.history + item.position
-        cdef int span = depth
-        cdef int limit = min(self.max_depth, depth + LEAF_SPAN) if self.unbounded else self.max_depth
+        cdef int span = depth, limit = depth + LEAF_SPAN if self.unbounded else self.max_depth
         if leaf != BREAK:
             span += 1
             while span < limit and not is_boundary(here[-span]) and here[-span - 1] != BREAK:

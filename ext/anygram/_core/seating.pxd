@@ -10,7 +10,9 @@ cdef inline double old_table_weight(const Dish* dish, const Hyper* hyper) noexce
     return dish.customers - hyper.discount * dish.tables
 
 
-cdef inline double new_table_weight(const Restaurant* restaurant, const Hyper* hyper) noexcept nogil:
+cdef inline double new_table_weight(
+    const Restaurant* restaurant, const Hyper* hyper
+) noexcept nogil:
     """Per unit of the parent's probability of the dish."""
     return hyper.strength + hyper.discount * restaurant.tables
 

@@ -123,14 +123,14 @@ def _tune(
     sampling, which would trust it too much.
     """
     sampler.hold_out(split.edges)
-    levels, traced = min(LEVELS, order or LEVELS), 0.0
+    levels, traced = min(LEVELS, order or LEVELS), np.zeros((), np.float32)
     for number in job.track(range(BURN_IN), "burning in"):
         sampler.sweep()
         if number >= BURN_IN - TRACED:
             positions, counts = sampler.trace(levels)
-            traced += counts / TRACED
+            traced = traced + counts / TRACED
     size = sampler.forest.text.size
-    held = HeldOut(traced, size)  # type: ignore[arg-type]
+    held = HeldOut(traced, size)
     if len(held.rows) == 0:
         return None
     alone = held.fit(sampler.hyper)

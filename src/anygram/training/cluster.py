@@ -127,7 +127,8 @@ class ClusterStore:
         """For each shard in turn, a way to submit a task to the worker that holds it."""
         holders = self.client.who_has(self.shards) if self.shards else {}
         homes = (holders.get(shard.key) or None for shard in self.shards)
-        workers = itertools.cycle([[name] for name in sorted(self.client.nthreads())] or [None])
+        names: list[Any] = [[name] for name in sorted(self.client.nthreads())]
+        workers = itertools.cycle(names or [None])
         for home in itertools.chain(homes, workers):
             yield partial(
                 self.client.submit, workers=home, allow_other_workers=bool(home), pure=False

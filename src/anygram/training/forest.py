@@ -55,7 +55,7 @@ class Forest:
         self.store = job.store()
         self.store.fill(job.track(self._builders(plan, least), "indexing"))
         for ids in text[:2]:
-            drop_pages(ids)  # type: ignore[arg-type]
+            drop_pages(ids)
         self.ancestors: Shard | None = None
         if len(plan.homes) > 1:
             builder = AncestorBuilder(plan, text.size)

@@ -79,7 +79,7 @@ class Sampler:
         round_ = _Round(
             self.hyper, base, self.variable, self.seed, stream, self.groups, averaging, ancestors
         )
-        log_likelihood, histograms, moves = 0.0, 0, []
+        log_likelihood, histograms, moves = 0.0, np.zeros((), np.int64), []
         for part, histogram, report, moved in self.forest.store.update(_sweep_shard, round_):
             log_likelihood, histograms = log_likelihood + part, histograms + histogram
             if report is not None:
@@ -90,7 +90,7 @@ class Sampler:
         if averaging:
             self.hyper_sum += self.hyper
             self.samples += 1
-        self.hyper = self._drawn(np.asarray(histograms), stream + HYPER_STREAM)
+        self.hyper = self._drawn(histograms, stream + HYPER_STREAM)
         self.sweeps += 1
         if self.callback is not None:
             self.callback(self._describe(log_likelihood, stream + USAGE_STREAM))
@@ -131,9 +131,9 @@ class Sampler:
         for depth, histogram in enumerate(histograms):
             # Where no restaurant has two customers the data say nothing: follow the depth above.
             if histogram[0, 2:].any():
-                start = self.hyper[depth, :2]
+                discount, strength = self.hyper[depth, :2]
                 hyper[depth:, :2] = hyperparameters.draw(
-                    histogram, *start, self.seed, stream + depth
+                    histogram, discount, strength, self.seed, stream + depth
                 )
         return hyper
 
@@ -141,11 +141,13 @@ class Sampler:
         usage = list(self.forest.store.read(_usage, self.tail_pass, self.seed, stream))
         if self.forest.ancestors is not None:
             usage.append(_usage(self.forest.ancestors, self.tail_pass, self.seed, stream))
-        depths, nodes = (sum(column) for column in zip(*usage, strict=True))
+        depths, nodes = (np.sum(column, axis=0) for column in zip(*usage, strict=True))
         discounts, strengths = self.hyper[: self.groups, :2].T.copy()
         perplexity = float(np.exp(-log_likelihood / self.seated))
         depths = np.trim_zeros(depths, "b")
-        return Sweep(self.sweeps, log_likelihood, perplexity, discounts, strengths, depths, nodes)
+        return Sweep(
+            self.sweeps, log_likelihood, perplexity, discounts, strengths, depths, int(nodes)
+        )
 
 
 def _visits(shard: Shard) -> Array:

@@ -36,7 +36,7 @@ BIN = np.dtype(_words("size", "tables"))
 
 
 def _none(dtype: np.dtype | str, *shape: int) -> Array:
-    return field(default_factory=lambda: np.zeros((0, *shape), dtype))  # type: ignore[return-value]
+    return field(default_factory=lambda: np.zeros((0, *shape), dtype))
 
 
 @dataclass
