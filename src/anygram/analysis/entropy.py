@@ -49,7 +49,8 @@ def entropies(model: Model, ids: Ids, positions: Offsets, threads: int | None = 
     for back, bits in (2, 20), (3, 12):
         keys = keys << bits | ids[np.maximum(positions - back, 0)] % (1 << bits)
     list(thread_map(fill, pieces(np.argsort(keys), PIECE), threads))
-    return np.maximum(out, 0)
+    out[np.abs(out) < 1e-6] = 0  # a certain prediction, but for rounding
+    return out
 
 
 def _class_entropies(

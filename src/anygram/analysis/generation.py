@@ -8,10 +8,10 @@ import numpy as np
 
 from anygram._core.generation import Batch, Rules
 from anygram._core.recall import Runs
+from anygram.analysis.orders import digit_lines, posteriors, text_holder
 from anygram.corpus import Corpus, Tokenizer
 from anygram.errors import OptionError, check_integer, check_number, check_seed
 from anygram.models.base import Model
-from anygram.models.tree import TreeModel
 from anygram.parallel import thread_map
 from anygram.symbols import MAX_CONTEXT, MAX_TOKENS, Ids, Offsets
 
@@ -33,8 +33,6 @@ class Sample(NamedTuple):
 
     def digits(self, width: int = 78) -> str:
         """The symbols, with each one's context length beneath it."""
-        from anygram.analysis.orders import digit_lines
-
         return digit_lines(self.symbols, self.orders, width)
 
 
@@ -129,14 +127,8 @@ class _Writer:
 
 def _training_runs(model: Model, max_copy: int) -> Runs:
     length = check_integer("max_copy", max_copy, 1, MAX_CONTEXT) + 1
-    holder = model
-    while holder.kind == "mixture":
-        holder = holder.parts[0]
-    if not (
-        isinstance(holder, TreeModel)
-        and holder.stores_text
-        and holder.vocabulary == model.vocabulary
-    ):
+    holder = text_holder(model)
+    if holder is None or holder.vocabulary != model.vocabulary:
         raise OptionError(
             "max_copy needs a model that holds its training text, such as the recommended one;"
             " train that, or leave the option out"
@@ -151,8 +143,6 @@ def _orders(
     model: Model, context: Ids, ids: Ids, spans: Offsets, seed: int, first: int
 ) -> list[list[int]]:
     """Draws each symbol's context length given the symbol: the same as drawing them together."""
-    from anygram.analysis.orders import posteriors
-
     lengths = spans[:, 1] - spans[:, 0]
     offsets = np.concatenate([[0], np.cumsum(lengths + len(context))])
     whole = np.concatenate([part for a, b in spans.tolist() for part in (context, ids[a:b])])

@@ -11,6 +11,7 @@ from anygram._core import depths, recall
 from anygram.corpus import Corpus, is_batch
 from anygram.errors import OptionError, check_integer
 from anygram.models.base import Model
+from anygram.models.mixture import Mixture
 from anygram.models.tree import TreeModel
 from anygram.parallel import thread_map
 from anygram.symbols import BREAK, END, MAX_CONTEXT, START, Array, Floats, Offsets
@@ -129,9 +130,9 @@ def posteriors(
     """At some positions: the posteriors, their means, and whether the symbol was left out."""
     rows, means = np.zeros((len(positions), width), np.float32), np.zeros(len(positions))
     own = np.zeros(len(positions), bool)
-    if model.kind == "mixture":
+    if isinstance(model, Mixture):
         return _mixed(model, corpus, positions, width, leave_out, threads)
-    if model.kind == "aggregate":
+    if not isinstance(model, TreeModel) and model.kind == "aggregate":
         means[:] = np.minimum(model.settings["lag"], _history(corpus, positions))
         rows[np.arange(len(rows)), np.minimum(means, width - 1).astype(int)] = 1
         return rows, means, own
@@ -157,6 +158,13 @@ def posteriors(
     for _ in thread_map(fill, jobs, threads):
         pass
     return rows, means, own
+
+
+def text_holder(model: Model) -> TreeModel | None:
+    """The model, or a mixture's first part, if it is a tree that holds its training text."""
+    while isinstance(model, Mixture):
+        model = model.parts[0]
+    return model if isinstance(model, TreeModel) and model.stores_text else None
 
 
 def pieces(array: Array, size: int) -> list[Array]:
@@ -206,7 +214,7 @@ def _history(corpus: Corpus, positions: Offsets) -> Offsets:
 
 
 def _mixed(
-    model: Model,
+    model: Mixture,
     corpus: Corpus,
     positions: Offsets,
     width: int,
@@ -216,7 +224,7 @@ def _mixed(
     """Averages over the parts that have a context length, by their shares of each probability."""
     rows, means = np.zeros((len(positions), width), np.float32), np.zeros(len(positions))
     total, own = np.zeros(len(positions)), np.zeros(len(positions), bool)
-    for weight, part in zip(model.settings["weights"], model.parts, strict=True):
+    for weight, part in zip(model.weights, model.parts, strict=True):
         theirs = part.tokenizer.corpus(corpus)
         row, mean, left_out = posteriors(part, theirs, positions, width, leave_out, threads)
         if not np.isnan(mean).any():

@@ -11,12 +11,13 @@ from anygram.corpus import Corpus, read
 from anygram.errors import InputError, OptionError, check_integer, check_seed
 from anygram.models.additive import Additive
 from anygram.models.kneser_ney import KneserNey
-from anygram.models.pitman_yor import HPYLM, VPYLM
+from anygram.models.pitman_yor import HPYLM, STOP_PRIOR, VPYLM
 from anygram.progress import track
 from anygram.symbols import MAX_ORDER, RESERVED
 
 ORDERS = (3, 5, 7, 8)
 SAMPLED = 2000  # training sequences behind the histogram
+_NAMES = {KneserNey: "Kneser-Ney", HPYLM: "HPYLM", VPYLM: "VPYLM"}
 
 
 class Row(NamedTuple):
@@ -29,7 +30,12 @@ class Row(NamedTuple):
 
 
 def compare(
-    train: Corpus, test: Corpus, orders: Sequence[int], seed: int, threads: int | None
+    train: Corpus,
+    test: Corpus,
+    orders: Sequence[int],
+    stop_prior: tuple[float, float],
+    seed: int,
+    threads: int | None,
 ) -> tuple[list[Row], VPYLM]:
     """Three models at each order and the unbounded VPYLM, which is also returned."""
     rows: list[Row] = []
@@ -39,17 +45,16 @@ def compare(
     ]
     for order, kind in track([*kinds, (None, VPYLM)], "training", None):
         sweeps: list[Any] = []
-        options = {} if kind is KneserNey else {"seed": seed, "callback": sweeps.append}
+        options: Any = {} if kind is KneserNey else {"seed": seed, "callback": sweeps.append}
+        if kind is VPYLM:
+            options["stop_prior"] = stop_prior
         model, began = None, time.perf_counter()  # lets the last model go first
         model = kind.train(train, order, threads=threads, progress=False, **options)
         seconds, result = time.perf_counter() - began, model.evaluate(test, threads=threads)
         nodes = sweeps[-1].nodes if sweeps else rows[-1].nodes  # Kneser-Ney has HPYLM's contexts
-        row = Row(order, kind.__name__, *result[:2], int(nodes), seconds)
-        rows.insert(len(rows) - (kind is KneserNey), row._replace(model=_NAMES[kind]))
+        row = Row(order, _NAMES[kind], *result[:2], int(nodes), seconds)
+        rows.insert(len(rows) - (kind is KneserNey), row)
     return rows, model
-
-
-_NAMES = {KneserNey: "Kneser-Ney", HPYLM: "HPYLM", VPYLM: "VPYLM"}
 
 
 def report(
@@ -57,6 +62,7 @@ def report(
     test: Any,
     *,
     orders: Sequence[int] = ORDERS,
+    stop_prior: tuple[float, float] = STOP_PRIOR,
     seed: int = 0,
     threads: int | None = None,
     **reading: Any,
@@ -69,7 +75,7 @@ def report(
     held = corpus.tokenizer.corpus(test, threads=threads, encoding=reading.get("encoding"))
     if held.symbols == 0:
         raise InputError("the test text is empty; give one with at least one sequence")
-    rows, model = compare(corpus, held, orders, seed, threads)
+    rows, model = compare(corpus, held, orders, stop_prior, seed, threads)
 
     places = 2 if rows[-1].perplexity > 20 else 4
     page = Page("How long a context does this text need?")
@@ -81,11 +87,18 @@ def report(
     page.paragraph(
         "An order of n has n − 1 symbols of context. Nodes are the contexts that hold a count in"
         " the last sample. The samplers' times include counting those after each sweep."
+        f" The VPYLM's stop prior is Beta({stop_prior[0]:g}, {stop_prior[1]:g})."
     )
     page.table(
         ["order", "model", "perplexity", "without unknown symbols", "nodes", "seconds"],
         [
-            [row.order or np.inf, row.model, f"{row[2]:,.{places}f}", f"{row[3]:,.{places}f}", *row[4:]]
+            [
+                row.order or np.inf,
+                row.model,
+                f"{row[2]:,.{places}f}",
+                f"{row[3]:,.{places}f}",
+                *row[4:],
+            ]
             for row in rows
         ],
     )

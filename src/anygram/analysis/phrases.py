@@ -7,12 +7,13 @@ import numpy as np
 
 from anygram._core import phrases as kernel
 from anygram._core import recall
+from anygram.analysis.orders import text_holder
 from anygram.errors import OptionError, check_integer
 from anygram.models.base import Model
-from anygram.models.tree import TreeModel
 from anygram.symbols import BREAK, MAX_CONTEXT, RESERVED
 
 MOST = 10_000_000
+SHARED_WORDS, SHARED_LETTERS = 3, 6  # the stretch that makes two phrases overlap
 PAGE_CELLS = 1 << 22  # ids of the candidates held at once, unless more phrases are asked for
 
 
@@ -34,19 +35,19 @@ def phrases(
     min_count: int = 5,
     unknown: bool = False,
     boundaries: bool = False,
+    overlapping: bool = False,
 ) -> list[Phrase]:
     """The `top` phrases, best first, of those that training saw at least `min_count` times.
 
-    Lengths are in symbols. `unknown` admits <unk>, and `boundaries` admits <s> and </s>.
+    Lengths are in symbols. `unknown` admits <unk>, and `boundaries` admits <s> and </s>. A phrase
+    that shares a stretch with a better one is dropped, unless `overlapping`.
     """
     top = check_integer("top", top, 1, MOST)
     min_length = check_integer("min_length", min_length, 2, MAX_CONTEXT)
     max_length = check_integer("max_length", max_length, min_length, MAX_CONTEXT)
     min_count = check_integer("min_count", min_count, 1)
-    tree = model
-    while tree.kind == "mixture":
-        tree = tree.parts[0]
-    if not isinstance(tree, TreeModel) or not tree.stores_text:
+    tree = text_holder(model)
+    if tree is None:
         raise OptionError(
             "phrases come from a context tree that holds its training text;"
             " use the recommended model or a VPYLM"
@@ -54,7 +55,9 @@ def phrases(
 
     # The tree has no counts, so candidates come in pages, best first, and are counted in the text.
     found: list[Phrase] = []
-    page, bound = 4 * top + 256, (math.inf, 0)
+    taken: set[tuple[str, ...]] = set()
+    span = SHARED_WORDS if tree.tokenizer.rules.separator else SHARED_LETTERS
+    page, bound = 16 * top + 256, (math.inf, 0)
     while len(found) < top:
         page = min(page, max(top, PAGE_CELLS // max_length))
         masses, cells, rows = kernel.find(
@@ -64,17 +67,22 @@ def phrases(
         lasts = np.arange(1, len(rows) + 1, dtype=np.int64) * max_length - 1
         counts = recall.occurrences(tree.predictor, rows.ravel(), lasts, lengths)
         counts = counts[lengths.cumsum() - 1]
-        for i in np.flatnonzero(counts >= min_count)[: top - len(found)]:
-            symbols = tree.vocabulary.symbols(rows[i, -lengths[i] :])
-            text = _joined(tree, symbols)
-            found.append(Phrase(text, float(masses[i]), int(counts[i]), tuple(symbols)))
+        for i in np.flatnonzero(counts >= min_count):
+            symbols = tuple(tree.vocabulary.symbols(rows[i, -lengths[i] :]))
+            stretches = [symbols[j : j + span] for j in range(len(symbols) - span + 1)]
+            if overlapping or taken.isdisjoint(stretches):
+                taken.update(stretches)
+                text = _joined(tree, symbols)
+                found.append(Phrase(text, float(masses[i]), int(counts[i]), symbols))
+            if len(found) == top:
+                break
         if len(rows) < page:
             break
         page, bound = 8 * page, (masses[-1], cells[-1])
     return found
 
 
-def _joined(model: Model, symbols: list[str]) -> str:
+def _joined(model: Model, symbols: tuple[str, ...]) -> str:
     """As text, with ^ for the start of a sequence and $ for its end."""
     opens, closes = symbols[0] == RESERVED[1], symbols[-1] == RESERVED[2]
     inner = model.tokenizer.join(symbols[opens : len(symbols) - closes])

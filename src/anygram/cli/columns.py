@@ -36,10 +36,10 @@ def chosen_text(path: Path | None, literal: str | None) -> Any:
 
 def check_outputs(inputs: Sequence[Path | None], output: Path, *pictures: Path | None) -> None:
     """Refuses, before the work, what could not or should not be written."""
-    from anygram.cli.train import _check_output
+    from anygram.cli.common import check_output
 
     for path in filter(None, (output, *pictures)):
-        _check_output(path, tuple(filter(None, inputs)))
+        check_output(path, tuple(filter(None, inputs)))
     for path in filter(None, pictures):
         require("matplotlib", "plot")
         if path.suffix.lower() not in (".png", ".svg", ".pdf"):

@@ -20,6 +20,7 @@ from anygram.models.loading import load
 @click.option("--min-count", type=int, help="Occurrences in training.  [default: 5]")
 @click.option("--unknown", is_flag=True, help="Admit <unk>.")
 @click.option("--boundaries", is_flag=True, help="Admit a sequence's start (^) and end ($).")
+@click.option("--overlapping", is_flag=True, help="Keep those that overlap a better phrase.")
 @columns.output_option
 @click.option("--format", "kind", type=click.Choice(columns.FORMATS), help="[default: a table]")
 def command(model: Path, output: Path, kind: str | None, **options: Any) -> None:

@@ -5,8 +5,14 @@ from typing import Any
 
 import click
 
-from anygram.cli.common import FILE, given, reading_options, threads_option
-from anygram.cli.train import _check_output, _counts
+from anygram.cli.common import (
+    FILE,
+    check_output,
+    given,
+    reading_options,
+    threads_option,
+    whole_numbers,
+)
 from anygram.errors import require
 
 
@@ -14,7 +20,8 @@ from anygram.errors import require
 @click.argument("train", type=FILE)
 @click.argument("test", type=FILE)
 @click.option("-o", "--output", type=FILE, default="report.html", show_default=True)
-@click.option("--orders", callback=_counts, help="Orders in the table.  [default: 3,5,7,8]")
+@click.option("--orders", callback=whole_numbers, help="Orders in the table.  [default: 3,5,7,8]")
+@click.option("--stop-prior", type=float, nargs=2, help="The VPYLM's, such as 1 1.")
 @click.option("--seed", type=int, help="[default: 0]")
 @reading_options
 @threads_option
@@ -23,7 +30,7 @@ def command(train: Path, test: Path, output: Path, **options: Any) -> None:
     from anygram.analysis.orders_report import report
 
     require("matplotlib", "plot")  # before the work, not after it
-    _check_output(output, (train, test))
+    check_output(output, (train, test))
     page = report(train, test, **given(options))
     if str(output) == "-":
         click.echo(page.html(), nl=False)

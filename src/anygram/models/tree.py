@@ -95,4 +95,4 @@ class TreeModel(Model):
 
 def is_class_bigram(model: Model) -> bool:
     """Whether a model is an aggregate model of the previous symbol."""
-    return model.kind == "aggregate" and model.settings["lag"] == 1
+    return "emissions" in model.arrays and model.settings["lag"] == 1
