@@ -1,7 +1,6 @@
 """Compiles every Cython module under ext/. The rest of the build is in pyproject.toml."""
 
 import os
-import platform
 import sys
 import sysconfig
 from pathlib import Path
@@ -11,22 +10,30 @@ from setuptools import Extension, setup
 
 MSVC = sys.platform == "win32"
 STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
-X86 = sysconfig.get_platform().endswith(("x86_64", "amd64")) and platform.machine() != "arm64"
 CHECKED = os.environ.get("ANYGRAM_BOUNDSCHECK") == "1"
 UTILITY = "anygram._core._cyutility"  # the memoryview runtime, compiled once for all modules
 
 # No fused multiply-add unless a module asks: a seed then draws the same chain on every processor.
 FLAGS = ["/O2"] if MSVC else ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno"]
-# A module named *_avx2 is built for that instruction set, and imported only where it exists.
-AVX2_FLAGS = ["/arch:AVX2"] if MSVC else ["-mavx2", "-mfma", "-ffp-contract=fast"]
+
+
+def avx2_flags(platform: str) -> list[str]:
+    """For the modules named *_avx2. On other processors they are plain copies, never imported."""
+    flags = ["-mavx2", "-mfma", "-ffp-contract=fast"]
+    if platform.startswith("macosx"):  # one compiler call may build for Intel, Arm or both
+        return [word for flag in flags for word in ("-Xarch_x86_64", flag)]
+    if platform == "win-amd64":
+        return ["/arch:AVX2"]
+    return flags if platform.endswith(("x86_64", "amd64")) else []
 
 
 def extension(name: str, source: str) -> Extension:
+    vector_flags = avx2_flags(sysconfig.get_platform()) if name.endswith("_avx2") else []
     return Extension(
         name,
         [source],
         include_dirs=["ext/anygram/_core"],
-        extra_compile_args=FLAGS + (AVX2_FLAGS if X86 and name.endswith("_avx2") else []),
+        extra_compile_args=FLAGS + vector_flags,
         define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else [],
         py_limited_api=STABLE_ABI,
     )
@@ -42,6 +49,7 @@ def compiled(pattern: str = "*") -> list[Extension]:
     return cythonize(
         modules,
         include_path=["ext"],
+        nthreads=os.cpu_count(),
         build_dir="build/checked" if CHECKED else "build/cython",
         shared_utility_qualified_name=UTILITY,
         compiler_directives={
