@@ -43,7 +43,7 @@ def command_lines(code):
         if re.search(r"(^|[|&$] )anygram ", line):
             lexer = shlex.shlex(line.removeprefix("$ "), posix=True, punctuation_chars=True)
             lexer.whitespace_split = True
-            yield list(lexer)
+            yield [word.strip("[]") for word in lexer]  # a synopsis brackets optional flags
 
 
 def invocations(words):
