@@ -1,0 +1,15 @@
+from enum import IntEnum
+
+from anygram.symbols import Array, Offsets
+
+class Row(IntEnum):
+    TEXT = 0
+    NULL_TEXT = 1
+    BLANK = 2
+    INVALID = 3
+    NO_FIELD = 4
+    NOT_TEXT = 5
+
+def extract(
+    data: bytes, field: bytes, replaced: list[bytes]
+) -> tuple[Array, bytes, Array, Offsets]: ...

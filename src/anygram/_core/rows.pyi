@@ -1,0 +1,10 @@
+from anygram.symbols import Array, Offsets
+
+def compose(
+    texts: bytes | Array,
+    ends: Offsets,
+    kept: Array,
+    columns: list[Array],
+    labels: list[bytes],
+    json: bool,
+) -> memoryview: ...

@@ -1,0 +1,53 @@
+"""anygram score"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from anygram.analysis.collection import FORMATS, score_file
+from anygram.cli.common import FILE, adapt_option, encoding_option, printable, threads_option
+
+
+@click.command("score")
+@click.argument("model", type=FILE)
+@click.argument("texts", metavar="TEXT...", nargs=-1, required=True, type=FILE)
+@click.option("-o", "--output", type=FILE, default="-", help="A file, compressed by its extension.")
+@click.option("--field", help="The field that holds the text, as in meta.body.  [default: text]")
+@click.option("--format", type=click.Choice(FORMATS), help="[default: by the extension]")
+@click.option("--max-perplexity", type=float, help="Keep only the rows at or below this.")
+@click.option("--min-perplexity", type=float, help="Keep only the rows at or above this.")
+@click.option("--with-text", is_flag=True, help="Plain text: add each line as a last column.")
+@click.option("--no-scores", is_flag=True, help="Write the rows that are kept as they came.")
+@click.option("--prefix", default="", help="Put this before the names of the new fields.")
+@click.option("--skip-malformed", is_flag=True, help="Report each malformed row and go on.")
+@adapt_option
+@encoding_option
+@threads_option
+def command(
+    model: Path, texts: tuple[Path, ...], no_scores: bool, skip_malformed: bool, **options: Any
+) -> None:
+    """Score each row of TEXT: plain text, JSON Lines, Parquet, FASTA or MIDI.
+
+    A row gets log_prob (natural), symbols, oov and perplexity.
+    """
+    summary = score_file(
+        model,
+        texts,
+        scores=not no_scores,
+        on_malformed=_say if skip_malformed else None,
+        progress=False if str(options["output"]) == "-" else None,
+        **options,
+    )
+    filters = options["min_perplexity"] is not None or options["max_perplexity"] is not None
+    if filters or summary.malformed:
+        notes = [f"kept {summary.kept:,} of {summary.rows:,} rows"]
+        if filters and summary.null:
+            notes.append(f"{summary.null:,} had null text")
+        if summary.malformed:
+            notes.append(f"{summary.malformed:,} malformed")
+        _say("; ".join(notes))
+
+
+def _say(message: str) -> None:
+    click.echo(f"anygram: {printable(message)}", err=True)
