@@ -1,0 +1,33 @@
+"""Test perplexity on the Penn Treebank, with default settings."""
+
+import pytest
+
+import anygram as ag
+
+
+@pytest.fixture(scope="module")
+def ptb(data):
+    return ag.read(data / "ptb" / "train.txt"), data / "ptb" / "test.txt"
+
+
+def test_kneser_ney_equals_kenlm(ptb):
+    assert ag.KneserNey.train(ptb[0]).perplexity(ptb[1]) == pytest.approx(141.19, rel=2e-4)
+
+
+def test_hpylm(ptb):
+    assert ag.HPYLM.train(ptb[0]).perplexity(ptb[1]) <= 139.8
+
+
+def test_vpylm_is_best_with_no_fixed_order(ptb):
+    unbounded, *bounded = (ag.VPYLM.train(ptb[0], n).perplexity(ptb[1]) for n in (None, 5, 8))
+    assert unbounded <= min(139.2, *bounded)
+
+
+def test_the_recommended_model(ptb):
+    assert ag.train(ptb[0]).perplexity(ptb[1]) <= 125
+
+
+def test_the_accurate_preset(ptb):
+    model = ag.train(ptb[0], preset="accurate")
+    assert model.perplexity(ptb[1]) <= 117
+    assert model.perplexity(ptb[1], adapt="document") <= 105
