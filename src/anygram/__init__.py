@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from anygram.corpus import Corpus as Corpus
     from anygram.corpus import read as read
     from anygram.errors import AnygramError as AnygramError
+    from anygram.integrations.decoder import Decoder as Decoder
     from anygram.models.additive import Additive as Additive
     from anygram.models.aggregate import Aggregate as Aggregate
     from anygram.models.base import Model as Model
@@ -32,6 +33,7 @@ _HOMES = {
     "AnygramError": "errors",
     "Classifier": "analysis.classification",
     "Corpus": "corpus",
+    "Decoder": "integrations.decoder",
     "HPYLM": "models.pitman_yor",
     "KneserNey": "models.kneser_ney",
     "Mixture": "models.mixture",

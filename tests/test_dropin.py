@@ -1,0 +1,100 @@
+import copy
+import json
+import pickle
+
+import numpy as np
+import pytest
+
+import anygram as ag
+import anygram.kenlm as ours
+from anygram.integrations.decoder import Decoder
+
+
+@pytest.fixture(scope="module")
+def model(english):
+    return ag.KneserNey.train(english[0][:1500], order=4)
+
+
+@pytest.fixture
+def arpa(model, tmp_path):
+    model.save(tmp_path / "m.arpa")
+    return str(tmp_path / "m.arpa")
+
+
+@pytest.mark.parametrize("kind", ["KneserNey", "HPYLM", "VPYLM", "Aggregate", "Mixture", "train"])
+def test_steps_sum_to_the_score(english, model, kind):
+    lines = english[0][:150]
+    lines = [*lines, *[" ".join(lines[:50])] * 2]
+    if kind == "Mixture":
+        model = ag.Mixture.fit([model, ag.KneserNey.train(lines, order=2)], english[1][:50])
+    else:
+        model = (ag.train if kind == "train" else getattr(ag, kind).train)(lines)
+    decoder = pickle.loads(pickle.dumps(Decoder(model)))
+    for line in lines[-20:] + english[1][:20]:
+        total, state = 0, decoder.start()
+        for word in line.split():
+            value, state = decoder.step(state, word)
+            total += value
+        assert total + decoder.end(state) == pytest.approx(model.score(line), rel=1e-6)
+        assert len({state, copy.copy(state)}) == 1
+
+
+def test_kenlm_agrees(english, arpa):
+    theirs, mine = pytest.importorskip("kenlm").Model(arpa), ours.Model(arpa)
+    for line in [*english[1][:80], "", "the <s> a </s> <unk>\tof"]:
+        for ends in (True, True), (False, False):
+            assert mine.score(line, *ends) == pytest.approx(theirs.score(line, *ends), abs=1e-3)
+            found, wanted = (list(m.full_scores(line, *ends)) for m in (mine, theirs))
+            np.testing.assert_allclose(found, wanted, atol=1e-4)
+
+
+def test_pyctcdecode_agrees(english, arpa):
+    pytest.importorskip("kenlm")
+    real = pytest.importorskip("pyctcdecode")
+    from anygram.integrations.pyctcdecode import build_ctcdecoder
+
+    labels = ["", *" abcdefghijklmnopqrstuvwxyz"]
+    decoders = real.build_ctcdecoder(labels, arpa), build_ctcdecoder(labels, arpa)
+    for seed, line in enumerate(english[1][:5]):
+        spoken = [i for c in line if c in labels for i in (labels.index(c), 0)] + [0]
+        noise = np.random.default_rng(seed).normal(size=(len(spoken), len(labels)))
+        logits = 5 * np.eye(len(labels))[spoken] + noise
+        assert len({decoder.decode(logits, beam_width=10) for decoder in decoders}) == 1
+
+
+def test_json_rows_are_read_as_the_json_module_does(model, tmp_path):
+    rng = np.random.default_rng(0)
+    row = {"oov": [1.5e3, None, {"text": True}], "text": 'the\n"a"\\ é😀 of', "n": -10}
+    lines = []
+    for i in range(3000):
+        line = list(json.dumps(row, ensure_ascii=i % 2 == 0))
+        line[rng.integers(len(line))] = rng.choice(["", *'{}[]",:\\0e.- tu'])
+        lines.append("".join(line))
+    (tmp_path / "in.jsonl").write_text("\n".join(lines), "utf-8")
+    wanted, faults = [], []
+    for line in lines:
+        try:
+            parsed = json.loads(line)
+            text = parsed["text"].encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        except (ValueError, KeyError):
+            continue
+        wanted.append((parsed, model.score(text)))
+    ag.score_file(model, tmp_path / "in.jsonl", tmp_path / "o.jsonl", on_malformed=faults.append)
+    found = list(map(json.loads, (tmp_path / "o.jsonl").read_bytes().splitlines()))
+    assert len(faults) == len(lines) - len(wanted) > 0
+    for scored, (parsed, score) in zip(found, wanted, strict=True):
+        assert scored["log_prob"] == pytest.approx(score)
+        assert all(scored[key] == parsed[key] for key in parsed.keys() - {"oov"})
+
+
+def test_parquet_keeps_rows_and_schema(model, tmp_path):
+    pa, pq = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    table = pa.table({"id": pa.array([1, 2, 3], pa.int8()), "text": ["the name", None, ""]})
+    pq.write_table(table, tmp_path / "in.parquet", row_group_size=2)
+    ag.score_file(model, tmp_path / "in.parquet", tmp_path / "out.parquet")
+    scored = pq.read_table(tmp_path / "out.parquet")
+    assert scored.select(["id", "text"]).equals(table)
+    assert scored["log_prob"].to_pylist() == pytest.approx(
+        [model.score("the name"), None, model.score("")]
+    )
+    assert ag.score_texts(model, table["text"])["symbols"].tolist() == [3, 0, 1]
