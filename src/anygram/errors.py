@@ -60,6 +60,12 @@ def check_seed(seed: object) -> int:
     return check_integer("seed", seed, 0, 2**63 - 1)
 
 
+def check_callback(callback: object) -> None:
+    """Refuses a callback that cannot be called."""
+    if callback is not None and not callable(callback):
+        raise OptionError(f"callback must be a function, not {callback!r}")
+
+
 def check_choice(name: str, value: object, choices: Collection[str]) -> str:
     """Returns an option, if it is one of the choices."""
     if not isinstance(value, str) or value not in choices:

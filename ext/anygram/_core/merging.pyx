@@ -85,16 +85,17 @@ def reseat(
     cdef Bin* bins = &ancestors.bins[0]
     cdef Rng rng = seeded(seed, stream)
     cdef Py_ssize_t index
-    cdef uint32_t i
-    cdef int64_t stirs
+    cdef int64_t i, stirs
     cdef double below
     with nogil:
         for index in range(ancestors.contexts.shape[0] - 1, -1, -1):
             context, restaurant = &ancestors.contexts[index], &ancestors.restaurants[index]
             row = rows + context.depth
-            for i in range(context.first_dish, context.end_dish):
+            # Rare symbols first: a common one seated in an empty restaurant would get too few
+            # tables, and would take many sweeps to open more.
+            for i in range(<int64_t>context.end_dish - 1, <int64_t>context.first_dish - 1, -1):
                 dish = &ancestors.dishes[i]
-                stirs = min(2 + wanted[i] // 16, wanted[i] - 1, 256)
+                stirs = min(2 + wanted[i] // 8, wanted[i] - 1, 1024)
                 below = parent_probability(ancestors, context, dish, rows, base) if stirs > 0 else 1
                 while dish.customers != wanted[i] or stirs > 0:
                     if dish.customers < wanted[i]:

@@ -52,8 +52,10 @@ def command(texts: tuple[Path, ...], output: Path, model: str, quiet: bool, **op
     if "seed" not in accepted:
         options.pop("seed", None)
     for name in options.keys() - accepted:
-        raise OptionError(f"--{name.replace('_', '-')} does not apply to --model {model}")
-    check_output(output, texts)
+        flag = next(option.opts[-1] for option in command.params if option.name == name)
+        raise OptionError(f"{flag} does not apply to --model {model}")
+    others = (options[name] for name in ("valid", "vocabulary", "words") if name in options)
+    check_output(output, (*texts, *others))
     source = texts[0] if len(texts) == 1 else list(texts)
     trained = train(source, progress=False if quiet else None, **options)
     trained.save(output)

@@ -8,7 +8,7 @@ import numpy as np
 from anygram._core import simd
 from anygram._core.predictor import Predictor
 from anygram.corpus import Tokenizer
-from anygram.errors import OptionError, check_integer, check_seed
+from anygram.errors import check_callback, check_integer, check_seed
 from anygram.formats.counts import Words
 from anygram.models.pairs import PairModel, held_out_pairs, pairs_job
 from anygram.symbols import END, MAX_CONTEXT, START, UNKNOWN, Array, Floats
@@ -58,8 +58,7 @@ class Aggregate(PairModel):
         lag = check_integer("lag", lag, 1, MAX_CONTEXT)
         if patience is not None:
             check_integer("patience", patience, 1)
-        if callback is not None and not callable(callback):
-            raise OptionError(f"callback must be a function, not {callback!r}")
+        check_callback(callback)
         threads = options.get("threads")
         with pairs_job(corpus, words, options, lag) as ((tokenizer, counts), blocks):
             if valid is not None:

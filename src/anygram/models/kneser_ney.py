@@ -1,6 +1,6 @@
 """Interpolated modified Kneser-Ney, as KenLM estimates it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Self, Unpack
 
 from anygram.errors import OptionError, check_integer
@@ -31,6 +31,10 @@ class KneserNey(TreeModel):
         value holds for the higher orders. So (0, 0, 1) drops those of three or more seen once.
         """
         order = check_integer("order", order, 1, MAX_ORDER)
+        if not isinstance(prune, Iterable):
+            raise OptionError(
+                f"prune takes a count for each order, such as (0, 0, 1), not {prune!r}"
+            )
         prune = [check_integer("prune", value, 0, MAX_TOKENS) for value in prune] or [0]
         if prune != sorted(prune) or len(prune) > order:
             raise OptionError(f"prune takes at most {order} counts, none below the one before it")

@@ -2,17 +2,19 @@
 
 from typing import Any, NamedTuple, Unpack
 
+import numpy as np
+
 from anygram.errors import InputError, check_choice, check_integer, check_seed
 from anygram.models.aggregate import Aggregate
 from anygram.models.base import Model
 from anygram.models.pitman_yor import STOP_PRIOR, Callback, PitmanYor, frozen
-from anygram.symbols import MAX_ORDER, Floats
+from anygram.symbols import MAX_ORDER, Floats, Ids
 from anygram.training import ensemble
 from anygram.training.bigrams import BigramCounts, bigram_counts
 from anygram.training.calibration import LEVELS, HeldOut
 from anygram.training.em import Factors
 from anygram.training.forest import Forest, Text
-from anygram.training.holdout import Split
+from anygram.training.holdout import FEWEST, Split
 from anygram.training.job import Job, TrainOptions, training_job
 from anygram.training.sampler import Sampler
 
@@ -67,8 +69,11 @@ class Recommended(PitmanYor):
             if valid is not None:
                 reading = {"threads": job.threads, "encoding": options.get("encoding")}
                 held = job.corpus.tokenizer.corpus(valid, **reading)  # type: ignore[arg-type]
-                if held.symbols == 0:
-                    raise InputError("valid has no usable text; give some, or leave it out")
+                if held.symbols < FEWEST:
+                    raise InputError(
+                        f"valid has {held.symbols} symbols, and tuning needs {FEWEST};"
+                        " give more, or leave it out"
+                    )
                 split = Split.beside(job.corpus.ids, held.ids)
                 job.depends_on(held)
             if preset == "accurate" and split is not None:
@@ -84,20 +89,21 @@ class Recommended(PitmanYor):
     ) -> "Recommended":  # fmt: skip
         """Learns a text, tuned on a split of it or of it and more."""
 
-        def start(ids: Any) -> Sampler:
+        def start(ids: Ids, callback: Callback) -> Sampler:
             return Sampler(
                 Forest(job, Text(ids, ids, text.size), order), STOP_PRIOR, seed, callback
             )
 
         # Holding out a part of the text itself costs nothing: its tokens just join the chain late.
         within = split is not None and split.ids is text.symbols
-        sampler = start(text.symbols if split is None else split.ids)
+        pilot = split is not None and not within
+        sampler = start(text.symbols if split is None else split.ids, None if pilot else callback)
         tuning = None if split is None else _tune(job, sampler, split, order, effort)
         if within:
             sampler.release()
-        elif split is not None:
+        elif pilot:
             del sampler
-            sampler = start(text.symbols)
+            sampler = start(text.symbols, callback)
         sampler.run(1 if within else BURN_IN, effort.samples)
 
         estimate = sampler.estimate()
@@ -140,7 +146,7 @@ def _tune(
     if order != 1 and len(rest.counts):
         members = ensemble.fit_members(job, rest, effort.members, sampler.seed)
         base = Aggregate.from_factors(job.corpus.tokenizer, ensemble.averaged(members))
-        both = held.fit(alone.hyper, split.probabilities(base.predictor, positions))
+        both = held.fit(sampler.hyper, split.probabilities(base.predictor, positions))
         if (both.logs - alone.logs).mean() > WORTHWHILE:
             return _Tuning(both.hyper, both.base_weight, members, pairs)
     return _Tuning(alone.hyper, 0, [], pairs)

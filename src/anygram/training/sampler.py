@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from anygram._core import census, gibbs, hyperparameters, merging
+from anygram.errors import check_callback
 from anygram.symbols import MAX_CONTEXT, Array, Floats, Ids, Offsets
 from anygram.training.forest import Estimate, Forest
 from anygram.training.shard import HELD_OUT, UNSEATED, Shard
@@ -53,6 +54,7 @@ class Sampler:
         seed: int,
         callback: Callable[[Sweep], object] | None = None,
     ) -> None:
+        check_callback(callback)
         self.forest, self.seed, self.callback = forest, seed, callback
         self.variable = stop_prior is not None
         alpha, beta = stop_prior or (0.0, 1.0)
