@@ -1,6 +1,9 @@
 import copy
 import json
+import multiprocessing
+import os
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -98,3 +101,16 @@ def test_parquet_keeps_rows_and_schema(model, tmp_path):
         [model.score("the name"), None, model.score("")]
     )
     assert ag.score_texts(model, table["text"])["symbols"].tolist() == [3, 0, 1]
+
+
+@pytest.mark.parametrize("method", multiprocessing.get_all_start_methods()[:2])
+def test_a_model_is_shared_after_its_file_is_gone(english, model, tmp_path, method):
+    model.save(tmp_path / "m.anygram")
+    loaded, lines = ag.load(tmp_path / "m.anygram"), english[1][:40]
+    if os.name == "posix":
+        (tmp_path / "m.anygram").unlink()
+    wanted = list(map(model.score, lines))
+    with multiprocessing.get_context(method).Pool(1) as pool:
+        assert pool.map(loaded.score, lines) == wanted
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(loaded.score, lines)) == wanted

@@ -10,7 +10,7 @@ from anygram import kenlm
 
 
 class LanguageModel(language_model.LanguageModel):
-    """Takes a model or a file, and pyctcdecode's weights. `unigrams` is the vocabulary by default."""
+    """Takes a model or a file, and pyctcdecode's weights. `unigrams` defaults to all words."""
 
     def __init__(self, model: Any, unigrams: Collection[str] | None = None, **weights: Any) -> None:
         self.scorer = kenlm.Model(model)

@@ -74,7 +74,7 @@ class Documents:
 
 @contextmanager
 def open_output(path: FileName) -> Iterator[BinaryIO]:
-    """Standard output for '-'; else a file, compressed as its name says, that appears when whole."""
+    """Standard output for '-'; else a file, compressed by its name, that appears when whole."""
     if os.fspath(path) == "-":
         sys.stdout.flush()
         yield sys.stdout.buffer
