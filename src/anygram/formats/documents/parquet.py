@@ -63,12 +63,11 @@ class Parquet(Documents):
                 yield pa.Table.from_batches([batch], schema)
 
     def _texts(self, table: Any) -> Any:
-        field, seen = self.options.field, []
+        field = self.options.field
         while field not in table.column_names:
             if not any(pa.types.is_struct(kind) for kind in table.schema.types):
-                raise InputError(missing_field(field, seen or table.column_names))
+                raise InputError(missing_field(field, table.column_names))
             table = table.flatten()
-            seen = table.column_names
         column = table.column(table.schema.get_all_field_indices(field)[-1])
         kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
         if str(kind) not in ("string", "large_string", "string_view", "null"):
