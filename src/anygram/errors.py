@@ -2,9 +2,11 @@
 
 import importlib
 import math
+import os
 from collections.abc import Collection
 from numbers import Integral, Real
 from types import ModuleType
+from typing import cast
 
 
 class AnygramError(Exception):
@@ -50,9 +52,11 @@ def check_integer(name: str, value: object, low: int, high: float = math.inf) ->
 
 def check_number(name: str, value: object, low: float, high: float = math.inf) -> float:
     """Returns an option as a float, if it is finite and from low to high."""
-    if not isinstance(value, Real) or not math.isfinite(value) or not low <= float(value) <= high:
+    fits = isinstance(value, Real) and (not isinstance(value, int) or value.bit_length() < 1024)
+    number = float(cast(Real, value)) if fits else math.nan
+    if not math.isfinite(number) or not low <= number <= high:
         raise OptionError(f"{name} must be a number {_span(low, high)}, not {value!r}")
-    return float(value)
+    return number
 
 
 def check_seed(seed: object) -> int:
@@ -71,6 +75,14 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise OptionError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
     return value
+
+
+def check_path(name: str, value: object) -> str:
+    """Returns an option as a str, if it can name a file."""
+    path = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if not isinstance(path, str) or "\0" in path:
+        raise OptionError(f"{name} must be the name of a file or folder, not {value!r:.60}")
+    return path
 
 
 def _span(low: float, high: float) -> str:

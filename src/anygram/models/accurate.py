@@ -19,7 +19,7 @@ from anygram.training.hard_classes import class_labels
 from anygram.training.holdout import Split
 from anygram.training.job import Job
 
-THOROUGH = Effort(samples=20, members=3)
+THOROUGH = Effort(burn_in=8, samples=20, members=3)
 CLASS_ORDER, SKIP_ORDER = 5, 4
 # Each class n-gram's number of classes, as a multiple of the fourth root of the distinct pairs, and
 # whether it predicts classes too, or words. Unlike clusterings make unlike mistakes.

@@ -19,15 +19,16 @@ from anygram.training.job import Job, TrainOptions, training_job
 from anygram.training.sampler import Sampler
 
 PRESETS = ("default", "accurate")
-BURN_IN, TRACED = 5, 3  # sweeps before tuning, and how many of the last give the counts for it
+QUICK_TOKENS, MOST_PATIENCE = 1_500_000, 3  # a smaller corpus gets more sweeps, up to this factor
 WORTHWHILE = 0.002  # nats a token that a base must gain in order to be kept
 
 
 class Effort(NamedTuple):
     """How much work goes into a tree."""
 
-    samples: int = 8
-    members: int = 2
+    burn_in: int = 5  # sweeps before tuning, of which the later half give the counts for it
+    samples: int = 8  # sweeps that are averaged
+    members: int = 2  # aggregate models in the base
 
 
 class _Tuning(NamedTuple):
@@ -94,6 +95,9 @@ class Recommended(PitmanYor):
                 Forest(job, Text(ids, ids, text.size), order), STOP_PRIOR, seed, callback
             )
 
+        if split is not None:
+            patience = min(max(QUICK_TOKENS // len(text.symbols), 1), MOST_PATIENCE)
+            effort = Effort(effort.burn_in * patience, effort.samples * patience, effort.members)
         # Holding out a part of the text itself costs nothing: its tokens just join the chain late.
         within = split is not None and split.ids is text.symbols
         pilot = split is not None and not within
@@ -104,7 +108,7 @@ class Recommended(PitmanYor):
         elif pilot:
             del sampler
             sampler = start(text.symbols, callback)
-        sampler.run(1 if within else BURN_IN, effort.samples)
+        sampler.run(1 if within else effort.burn_in, effort.samples)
 
         estimate = sampler.estimate()
         if tuning is None:
@@ -130,11 +134,11 @@ def _tune(
     """
     sampler.hold_out(split.edges)
     levels, traced = min(LEVELS, order or LEVELS), np.zeros((), np.float32)
-    for number in job.track(range(BURN_IN), "burning in"):
+    for number in job.track(range(effort.burn_in), "burning in"):
         sampler.sweep()
-        if number >= BURN_IN - TRACED:
+        if number >= effort.burn_in // 2:
             positions, counts = sampler.trace(levels)
-            traced = traced + counts / TRACED
+            traced = traced + counts / (effort.burn_in - effort.burn_in // 2)
     size = sampler.forest.text.size
     held = HeldOut(traced, size)
     if len(held.rows) == 0:

@@ -12,7 +12,7 @@ from anygram.symbols import Array, Floats
 
 LEVELS = 24  # depths that are traced
 TIED = 13  # depths from here on move together
-PRIOR_PRECISION = 1.0
+PRIOR_PRECISION = 0.5
 STEPS = 20
 TOLERANCE = 2e-5  # nats a token
 
