@@ -92,7 +92,8 @@ def test_the_prompt_stays_as_written(model):
     for prompt in "The  Qqq", "The  Qqq ":
         assert model.generate(prompt, seed=0, min_length=1).startswith("The  Qqq ")
     assert model.generate(["qqq", "the"], max_length=0) == "qqq the"
-    assert ag.Additive.train(["ab cd"], 2, k=0, unit="char").generate("ab ") == "ab cd"
+    for unit in "char", "byte":
+        assert ag.Additive.train(["ab cd"], 2, k=0, unit=unit).generate("ab ") == "ab cd"
     prose = ag.Additive.train(["Well, he said."], 2, k=0, unit="prose")
     assert prose.generate("Well") == "Well, he said."
 

@@ -51,6 +51,7 @@ cdef void warm(Tree tree, const Lane* lanes, int count) noexcept nogil:
     cdef const symbol_t* oldest[LANES]
     cdef const Child* child
     cdef const Node* node
+    cdef const char* text = <const char*>tree.history.data
     cdef int i, kept
     for i in range(count):
         nodes[i], oldest[i] = tree.root, lanes[i].text.ids + lanes[i].text.length - 1
@@ -66,7 +67,7 @@ cdef void warm(Tree tree, const Lane* lanes, int count) noexcept nogil:
                 continue
             child = find(children_of(node), node.children, oldest[i][0])
             if child != NULL and leaf_code(child):
-                prefetch(<const char*>tree.history.data + <int64_t>child.target * tree.history.width)
+                prefetch(text + <int64_t>child.target * tree.history.width)
             elif child != NULL:
                 nodes[kept], oldest[kept] = child_node(tree.cells, node, child), oldest[i] - 1
                 prefetch(nodes[kept])

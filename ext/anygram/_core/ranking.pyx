@@ -1,7 +1,7 @@
 """A tree's likeliest next symbols, exactly, without a pass over the vocabulary.
 
 A probability is a sum over p_0 and the path's tables of records. With n such terms, a symbol can
-beat the worst of the best so far only if one term is at least an nth of that; only those are scored.
+beat the worst of the best so far only if one term is at least an nth of that. Those are scored.
 """
 
 cimport cython

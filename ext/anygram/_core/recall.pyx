@@ -90,7 +90,7 @@ cdef class Runs:
         cdef uint64_t name = 0, oldest = 1, word, bits
         cdef int64_t position
         with nogil:
-            for position in range(length):
+            for _ in range(length):
                 oldest *= MULTIPLIER
             for position in range(tree.history.length):
                 name = name * MULTIPLIER + symbol_at(&tree.history, position)

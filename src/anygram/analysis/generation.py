@@ -107,7 +107,8 @@ class _Writer:
     """Puts continuations after a prompt, which stays as the user wrote it."""
 
     def __init__(self, tokenizer: Tokenizer, prompt: Any, context: Ids) -> None:
-        self.join, separator = tokenizer.rules.join, tokenizer.rules.separator
+        self.join = tokenizer.rules.join
+        separator = " " * (" " in self.join(["1", "2"]))  # whether joining brings its own spaces
         if isinstance(prompt, bytes):
             prompt = prompt.decode(errors="replace")
         elif not isinstance(prompt, str):

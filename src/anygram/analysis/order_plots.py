@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
+from unicodedata import east_asian_width
 
 import numpy as np
 
@@ -91,6 +92,9 @@ def _depth_labels(shown: int, held: int) -> list[str]:
 
 def _label_symbols(axes: Any, symbols: Array) -> None:
     names = ["¶" if each == "</s>" else label(each.replace(" ", "_")[:24]) for each in symbols]
-    upright = all(len(name) == 1 for name in names)
-    axes.set_xticks(range(len(names)), names, rotation=0 if upright else 90)
+    stacked = [all(east_asian_width(char) in "WF" for char in name) for name in names]
+    names = ["\n".join(name) if stack else name for name, stack in zip(names, stacked, strict=True)]
+    axes.set_xticks(range(len(names)), names)
+    for tick, name, stack in zip(axes.get_xticklabels(), names, stacked, strict=True):
+        tick.set_rotation(0 if stack or len(name) == 1 else 90)  # Japanese reads downwards
     axes.grid(False, axis="x")

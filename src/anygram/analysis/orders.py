@@ -179,7 +179,8 @@ def digit_lines(symbols: list[str], lengths: Any, width: int = 78) -> str:
 
     width = check_integer("width", width, 1)
     spaced = any(len(symbol) > 1 for symbol in symbols if symbol not in ("</s>", "<unk>"))
-    lines, above, below = [], "", ""
+    lines: list[str] = []
+    above = below = ""
     for symbol, length in zip(symbols, lengths, strict=True):
         shown = "¶" if symbol == "</s>" else visible(symbol).replace(" ", "_") + " " * spaced
         size = sum(1 + (east_asian_width(char) in "WF") for char in shown)

@@ -52,7 +52,7 @@ def compare(
         model = kind.train(train, order, threads=threads, progress=False, **options)
         seconds, result = time.perf_counter() - began, model.evaluate(test, threads=threads)
         nodes = sweeps[-1].nodes if sweeps else rows[-1].nodes  # Kneser-Ney has HPYLM's contexts
-        row = Row(order, _NAMES[kind], *result[:2], int(nodes), seconds)
+        row = Row(order, _NAMES[kind], result[0], result[1], int(nodes), seconds)
         rows.insert(len(rows) - (kind is KneserNey), row)
     return rows, model
 
@@ -136,10 +136,12 @@ def _add_approximations(
     symbols = corpus.vocabulary[len(RESERVED) :] or [RESERVED[0]]
     even = np.random.default_rng(seed).integers(len(symbols), size=length)
     rows = [["every symbol equally likely", corpus.tokenizer.join(symbols[i] for i in even)]]
-    options = {"seed": seed, "min_length": length // 2, "max_length": 2 * length}
+    options = {"min_length": length // 2, "max_length": 2 * length}
     for order in range(1, 5):
         counted = Additive.train(corpus, order=order, k=0, threads=threads, progress=False)
-        rows.append([f"frequencies of {order}-grams", counted.generate(**options)])
-    rows.append(["VPYLM, no fixed order", model.generate(**options)])
+        rows.append(
+            [f"frequencies of {order}-grams", counted.generate(seed=seed ^ order, **options)]
+        )
+    rows.append(["VPYLM, no fixed order", model.generate(seed=seed, **options)])
     page.heading("Shannon's series of approximations")
     page.table(["source", "a random sequence"], rows)
