@@ -45,7 +45,10 @@ def thread_map(
     running: deque[Future[Result]] = deque()
     try:
         for item in rest:
-            running.append(pool.submit(function, item))
+            try:
+                running.append(pool.submit(function, item))
+            except RuntimeError as error:  # there was no room for the thread's stack
+                raise MemoryError("cannot start a thread; free memory, or use fewer") from error
             if len(running) > 2 * count:
                 yield running.popleft().result()
         while running:

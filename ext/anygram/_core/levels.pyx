@@ -4,6 +4,8 @@ from libc.stdint cimport int64_t, uint32_t
 
 import numpy as np
 
+from anygram.errors import FormatError
+
 from anygram._core.common cimport BREAK, is_boundary, prefetch, symbol_t
 from anygram._core.nodes cimport NodeWriter
 from anygram._core.tree cimport (
@@ -46,6 +48,11 @@ cdef class Level:
     def __len__(self):
         return self.count
 
+    def check_room(self, Py_ssize_t entries):
+        """Each entry of a level has a cell of its own, unless damage makes parents share nodes."""
+        if entries > self.tree.cells_end - self.tree.cells:
+            raise FormatError("the model's tree is damaged; copy or train the model again")
+
     def pieces(self, Py_ssize_t size):
         """The same contexts, as levels of at most this size."""
         return [
@@ -82,6 +89,7 @@ cdef class Level:
             for i in range(self.count):
                 node = self.node(i)
                 room += node.records if node else 1
+        self.check_room(room)
         weights, values = np.empty(self.count, np.float32), np.empty(room, np.float32)
         pairs = np.empty((2, room), np.uint32)
         cdef float[::1] backoff = weights, own = values
@@ -114,6 +122,7 @@ cdef class Level:
             for i in range(self.count if self.depth < self.tree.max_depth else 0):
                 node = self.node(i)
                 room += node.children if node else 1
+        self.check_room(room)
         words, places = np.empty((room, self.depth + 1), np.uint32), np.empty((room, 2), np.uint32)
         cdef uint32_t[:, ::1] longer = words, found = places
         with nogil:

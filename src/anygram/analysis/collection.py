@@ -12,7 +12,7 @@ import numpy as np
 from anygram.corpus import Corpus, is_batch
 from anygram.corpus.files import FileName, display_name, extension
 from anygram.corpus.sources import corpus_items
-from anygram.errors import InputError, OptionError, check_choice, check_number
+from anygram.errors import InputError, OptionError, check_choice, check_number, check_path
 from anygram.formats.documents.base import Columns, Documents, Format
 from anygram.formats.documents.jsonl import JsonLines
 from anygram.formats.documents.lines import TextLines
@@ -93,20 +93,22 @@ def score_file(
     high = (
         math.inf if max_perplexity is None else check_number("max_perplexity", max_perplexity, low)
     )
-    sources = [source] if isinstance(source, (str, os.PathLike)) else source
-    paths = [path for path in corpus_items(list(map(Path, sources))) if isinstance(path, Path)]
+    sources = source if isinstance(source, Iterable) and not isinstance(source, str) else [source]
+    named = [Path(check_path("source", name)) for name in sources]
+    paths = [path for path in corpus_items(named) if isinstance(path, Path)]
+    check_path("output", output)
     kind = _format_of(paths, output, format, field)
-    names = [prefix + name for name in COLUMNS] if scores else []
     field = "text" if field is None else field
-    if not (prefix + field).isprintable():
+    if not all(isinstance(text, str) and text.isprintable() for text in (prefix, field)):
         raise OptionError("the field and the prefix must be printable text")
+    names = [prefix + name for name in COLUMNS] if scores else []
     if {field, field.partition(".")[0]} & set(names):
         raise OptionError(f"a score would replace the field {field!r}; name them with --prefix")
     if kind == "text" and scores and not (with_text or filters) and _is_among(output, paths):
         raise OptionError(f"scores alone would replace the text in {output}; name another output")
     loaded = model if isinstance(model, Model) else load(model)
     documents = _documents(kind)(
-        Format(loaded.tokenizer, names, field, encoding, output, with_text or filters)
+        Format(loaded.tokenizer, names, field, encoding, output, bool(with_text) or filters)
     )
 
     def chunks() -> Iterator[tuple[Path, bool, Any]]:

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from anygram.errors import AnygramError, FileError, InputError, OptionError
+from anygram.errors import AnygramError, FileError, InputError, OptionError, check_path
 
 FileName = str | os.PathLike[str]
 
@@ -43,6 +43,7 @@ def extension(path: FileName) -> str:
 @contextmanager
 def open_binary(path: FileName) -> Iterator[BinaryIO]:
     """Opens a file, or standard input for '-', and decompresses it if its content is compressed."""
+    check_path("the input", path)
     failures: tuple[type[Exception], ...] = (OSError, EOFError)
     try:
         with ExitStack() as stack:

@@ -24,7 +24,7 @@ from anygram.corpus.spool import DiskSpool, MemorySpool
 from anygram.corpus.tokenizer import Finished, Tokenizer, assemble
 from anygram.corpus.units import FORMATS, MISSING, UNITS, Unit, id_mapping, make_unit
 from anygram.corpus.vocabulary import Vocabulary
-from anygram.errors import InputError, OptionError, check_integer
+from anygram.errors import InputError, OptionError, check_integer, check_path
 from anygram.parallel import thread_map
 from anygram.progress import track
 from anygram.symbols import MAX_VOCABULARY, RESERVED, Array, Ids, Offsets
@@ -134,7 +134,9 @@ def read(
     unit, pieces = scan(source, threads=threads, **options)
     declared = _declared(options, unit)
     tally = Tally()
-    spool = MemorySpool(threads) if scratch is None else DiskSpool(Path(scratch))
+    spool = (
+        MemorySpool(threads) if scratch is None else DiskSpool(Path(check_path("scratch", scratch)))
+    )
     with spool:
         for piece in track(pieces, "reading", progress):
             spool.append(piece.ids, tally.add(piece.vocabulary, piece.counts), piece.rows)
@@ -239,6 +241,8 @@ def _declared(options: ReadOptions, unit: Unit) -> Vocabulary | None:
         lines = b"".join(text_chunks(given, options.get("encoding"))).decode().split("\n")
         words = (line.strip() or (" " if unit.name == "char" else "") for line in lines if line)
         given = [word for word in words if word]
+        if not given:
+            raise InputError("the vocabulary file is empty; list one symbol a line")
         if wrong := next((word for word in given if len(word.split()) > 1), None):
             raise InputError(f"a vocabulary file has one symbol a line, not {wrong!r:.60}")
     elif not isinstance(given, Iterable):

@@ -143,7 +143,10 @@ class Tokenizer:
 
     def decode(self, ids: Array | Sequence[int]) -> str:
         """Ids as a person would write them. Sequences go on separate lines."""
-        values = np.asarray(ids, np.int64)
+        try:
+            values = np.asarray(ids, np.int64)
+        except (TypeError, ValueError, OverflowError):
+            raise InputError(f"ids must be whole numbers, not {ids!r:.60}") from None
         values = values[(values != START) & (values != BREAK)]
         try:
             symbols = self.vocabulary.symbols(values)

@@ -9,7 +9,7 @@ import numpy as np
 
 from anygram._core.predictor import Predictor
 from anygram.corpus import Corpus, Tokenizer, Vocabulary, is_batch
-from anygram.errors import OptionError, check_integer
+from anygram.errors import OptionError, check_integer, check_path
 from anygram.models import scoring
 from anygram.symbols import Array, Floats
 
@@ -131,7 +131,7 @@ class Model:
         """Writes a model file, or ARPA if the name says so; the options are for ARPA alone."""
         from anygram.models.loading import is_arpa_name, save_native
 
-        if is_arpa_name(path):
+        if is_arpa_name(check_path("path", path)):
             from anygram.formats.arpa import export
 
             return export(self, path, **options)

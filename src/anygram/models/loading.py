@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from anygram.corpus import Tokenizer
-from anygram.errors import AnygramError, FileError, MissingExtraError
+from anygram.errors import AnygramError, FileError, MissingExtraError, check_path
 from anygram.formats import native
 from anygram.models.base import Model
 from anygram.symbols import Array
@@ -44,6 +44,7 @@ def load(path: str | os.PathLike[str], *, verify: bool = True) -> Model:
 
     `verify=False` skips the checksum, so that only the pages in use are ever read.
     """
+    check_path("the model", path)
     try:
         if Path(path).is_file():
             with open(path, "rb") as file:

@@ -37,11 +37,14 @@ def list_tree(index: Index, tree: Tree, ids: Ids | None, threads: int | None) ->
         backoff = backoff if tree.logarithmic else logarithmic(backoff)
         return contexts, backoff, owners, words, own, below
 
-    waiting = Level(tree).below().pieces(PIECE // 64)
+    root = Level(tree)
+    waiting = root.below().pieces(PIECE // 64)
     for level in range(1, order):
-        current, waiting = waiting, []
+        current, waiting, listed = waiting, [], 0
         index.reserve(level, sum(map(len, current)) * 3 // 2)  # few contexts have two records
         for contexts, backoff, owners, words, own, below in thread_map(work, current, threads):
+            listed += len(words)
+            root.check_room(max(listed, sum(map(len, waiting))))
             rows = index.add(contexts)
             index[level - 1].backoff[rows] = backoff
             rows = index.extend(level, rows.take(owners), words)
