@@ -12,7 +12,7 @@ from anygram.errors import InputError, OptionError
 from anygram.symbols import START
 
 NAN, INF = float("nan"), float("inf")
-VALID = ["the cat sat on the dog", "a bird sang"]
+VALID = ["the cat sat on the dog", "a bird sang"] * 25
 SAMPLERS = {
     "hpylm": ag.HPYLM.train,
     "vpylm": ag.VPYLM.train,
@@ -166,7 +166,7 @@ def test_no_text_is_refused(train, corpus):
 
 
 @pytest.mark.parametrize("preset", ["default", "accurate"])
-@pytest.mark.parametrize("valid", [["the"], ["qqq zzz"] * 300], ids=["one word", "unknown words"])
+@pytest.mark.parametrize("valid", [VALID, ["qqq zzz"] * 300], ids=["other words", "unknown words"])
 def test_a_poor_validation_text_does_little_harm(english, lines, preset, valid):
     model, plain = ag.train(lines, valid=valid, preset=preset), ag.KneserNey.train(lines)
     assert_sound(model, "of the")
@@ -315,7 +315,7 @@ def test_a_bad_option_is_named_in_one_line(name, option, value):
     assert "\n" not in str(caught.value)
 
 
-@pytest.mark.parametrize("valid", [[], [""], "no such file.txt"])
+@pytest.mark.parametrize("valid", [[], [""], ["the"], "no such file.txt"])
 def test_an_unusable_validation_text_is_refused(valid):
     with pytest.raises(ag.AnygramError):
         ag.train(FOUR, valid=valid)
