@@ -23,7 +23,7 @@ OPERATORS = {"|", "||", "&&", "&", ";", "<", ">", ">>", ">&"}
 FILE = re.compile(r"[\w/*~.-]*[\w*]\.[a-z]\w*|[\w./~-]+/")
 OPTIONAL = {
     *("dask", "distributed", "dnaio", "kenlm", "matplotlib", "pandas", "pyarrow"),
-    *("safetensors", "sentencepiece", "sklearn", "symusic", "tokenizers"),
+    *("pyctcdecode", "safetensors", "sentencepiece", "sklearn", "symusic", "tokenizers"),
 }
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
