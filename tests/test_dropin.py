@@ -42,6 +42,20 @@ def test_steps_sum_to_the_score(english, model, kind):
         assert len({state, copy.copy(state)}) == 1
 
 
+@pytest.mark.parametrize("preset", ["default", "accurate"])
+def test_hypotheses_recombine_with_no_fixed_order(english, preset):
+    model = ag.train(english[0][:600], preset=preset)
+    decoder, ends = Decoder(model), set()
+    for line in english[1][:20]:
+        total, state, words = 0, decoder.start(), f"{line} of of of is the"
+        for word in words.split():
+            value, state = decoder.step(state, word)
+            total += value
+        assert total + decoder.end(state) == pytest.approx(model.score(words), rel=1e-6)
+        ends.add(state)
+    assert len(ends) == 1
+
+
 def test_kenlm_agrees(english, arpa):
     theirs, mine = pytest.importorskip("kenlm").Model(arpa), ours.Model(arpa)
     for line in [*english[1][:80], "", "the <s> a </s> <unk>\tof"]:

@@ -49,12 +49,9 @@ class Model(Decoder):
                 raise FileError(str(error)) from error
         super().__init__(path)
 
-    def score(self, sentence: str | bytes, bos: bool = True, eos: bool = True) -> float:
-        return self._total(_words(sentence), bos, eos)
-
     def perplexity(self, sentence: str | bytes) -> float:
-        words = _words(sentence)
-        return float(10.0 ** (-self._total(words, True, True) / (len(words) + 1)))
+        encoded = sentence if isinstance(sentence, bytes) else sentence.encode()
+        return float(10.0 ** (-self.score(encoded) / (len(encoded.split()) + 1)))
 
     def full_scores(
         self, sentence: str | bytes, bos: bool = True, eos: bool = True

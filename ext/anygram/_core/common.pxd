@@ -10,6 +10,7 @@ cdef enum:
     END = 2
     SYMBOL_BITS = 26
     BREAK = 0x3FFFFFF  # not a symbol: never predicted, and no context reaches across it
+    SURE_LEVELS = 8  # a tree with no fixed order holds every context up to one longer than this
     MAX_CONTEXT = 255  # no model looks further back
 
 

@@ -11,8 +11,6 @@ from anygram._core.nodes cimport NodeWriter
 from anygram._core.shard cimport Context, Hyper, Shard, Token, own_levels
 from anygram._core.tree cimport WEIGHT_CODES, WEIGHT_ONE, Child, Record
 
-cdef double NEGLIGIBLE = 0.01  # a context with fewer customers on average is left out
-
 
 @cython.final
 cdef class Freezer:
@@ -62,9 +60,10 @@ cdef class Freezer:
                 if tokens[i].dish == tokens[first].dish:
                     customers += self.survival(i, context.depth + 1)
                 i += 1
-            if customers >= NEGLIGIBLE:
-                code = <uint32_t>min(sqrt(customers) * <double>WEIGHT_ONE + 0.5, WEIGHT_CODES - 1.0)
-                self.push(index, tokens[first].leaf | code << SYMBOL_BITS, tokens[first].position)
+            # However light, a leaf stays: decoders rely on every short context being there.
+            code = <uint32_t>min(sqrt(customers) * <double>WEIGHT_ONE + 0.5, WEIGHT_CODES - 1.0)
+            code = max(code, 1U)
+            self.push(index, tokens[first].leaf | code << SYMBOL_BITS, tokens[first].position)
 
     cdef int write(self, uint32_t index) noexcept nogil:
         """Writes a context as a node, and leaves it on the stack in place of its children."""
@@ -107,7 +106,7 @@ cdef class Freezer:
             first -= 1
         cdef uint32_t children = self.waiting - first
         self.waiting = first
-        if context.depth and children == 0 and (count == 0 or total < NEGLIGIBLE):
+        if context.depth and children == 0 and count == 0:
             return 0
         cdef int64_t address = self.writer.write(
             self.children + first, children, self.records, count, <float>backoff, <float>stop

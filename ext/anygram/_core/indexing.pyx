@@ -7,7 +7,7 @@ from libc.string cimport memcpy
 
 import numpy as np
 
-from anygram._core.common cimport BREAK, START, is_boundary, prefetch, symbol_t
+from anygram._core.common cimport BREAK, START, SURE_LEVELS, is_boundary, prefetch, symbol_t
 from anygram._core.shard cimport Context, Dish, Token
 
 cdef enum:
@@ -15,7 +15,6 @@ cdef enum:
     # different symbols number fewer than the tokens, and are all kept up to DEEPEST. Those followed
     # by only one are kept for SURE_LEVELS more; past either limit each token has a leaf to itself.
     DEEPEST = 96
-    SURE_LEVELS = 8
     LEAF_SPAN = 32  # how far past its context a token's span is measured, with no fixed order
     AHEAD = 16  # tokens between asking for the corpus's memory and reading it
 

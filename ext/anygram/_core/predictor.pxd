@@ -1,3 +1,5 @@
+from libc.stdint cimport int64_t
+
 from anygram._core.common cimport symbol_t
 from anygram._core.rng cimport Rng
 
@@ -22,3 +24,9 @@ cdef class Predictor:
     cdef int draw(self, const symbol_t* here, Rng* rng, int* depth) noexcept nogil
 
     cdef int check(self, const symbol_t[::1] ids, Py_ssize_t start, Py_ssize_t stop) except -1
+
+
+# Adds to out[row] the log probability of the ids between two edges.
+cdef int sum_logs(
+    Predictor predictor, const symbol_t* ids, const int64_t* edges, Py_ssize_t rows, double* out
+) noexcept nogil

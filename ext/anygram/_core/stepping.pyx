@@ -2,15 +2,22 @@
 """Scoring a symbol at a time, with the calls of the kenlm module."""
 
 cimport cython
-from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.bytes cimport PyBytes_AsString, PyBytes_FromStringAndSize
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.math cimport log10
+from libc.stdint cimport int64_t
+from libc.stdlib cimport free, malloc
 from libc.string cimport memcmp, memcpy
 
-from anygram._core.common cimport BREAK, MAX_CONTEXT, START, UNKNOWN, symbol_t
+from anygram._core.common cimport BREAK, END, MAX_CONTEXT, START, SURE_LEVELS, UNKNOWN, symbol_t
 from anygram._core.lexicon cimport Lexicon
-from anygram._core.predictor cimport Predictor
+from anygram._core.predictor cimport Predictor, sum_logs
 from anygram._core.tree cimport Path, Tree, find_record
+
+cdef enum:
+    SHORT = 10  # symbols that a state holds without a further allocation
+
+cdef double LOG10_E = 0.4342944819032518
 
 
 @cython.final
@@ -18,11 +25,26 @@ cdef class State:
     """The symbols that a model's next predictions can depend on."""
 
     cdef int length
-    cdef symbol_t ids[MAX_CONTEXT]  # the latest last
+    cdef symbol_t* ids  # the latest last
+    cdef symbol_t few[SHORT]
 
-    cdef inline void assign(self, const symbol_t* ids, int length) noexcept:
+    def __cinit__(self):
+        self.ids = self.few
+
+    def __dealloc__(self):
+        if self.ids != self.few:
+            free(self.ids)
+
+    cdef inline int assign(self, const symbol_t* ids, int length) except -1:
+        cdef void* room
+        if length > SHORT and self.ids == self.few:
+            room = malloc(MAX_CONTEXT * sizeof(symbol_t))
+            if room == NULL:
+                raise MemoryError
+            self.ids = <symbol_t*>room
         self.length = length
         memcpy(self.ids, ids, length * sizeof(symbol_t))
+        return 0
 
     cdef bytes key(self):
         return PyBytes_FromStringAndSize(<char*>self.ids, self.length * sizeof(symbol_t))
@@ -52,40 +74,49 @@ cdef class State:
         return State, (), [self.ids[i] for i in range(self.length)]
 
     def __setstate__(self, list ids):
-        self.length = min(len(ids), MAX_CONTEXT)
-        for i in range(self.length):
-            self.ids[i] = ids[i]
+        cdef symbol_t given[MAX_CONTEXT]
+        cdef int i, length = min(len(ids), MAX_CONTEXT)
+        for i in range(length):
+            given[i] = ids[i]
+        self.assign(given, length)
 
 
 cdef class Stepper:
-    """States hold at most `reach` symbols, and if `closed` only those that the tree matches."""
+    """A state holds `least` symbols, and up to `reach` as far as the tree `guide` matches them.
+
+    A tree that holds a context also holds it without its latest symbol, so what it does not match
+    now it never will. With no fixed order that is certain only of short contexts.
+    """
 
     cdef Predictor predictor
-    cdef Tree tree  # or None
+    cdef Tree tree  # the predictor, or None if that is no tree
+    cdef Tree guide  # or None
     cdef Lexicon lexicon
     cdef object identify  # finds the id of a word that is not spelled as in the lexicon; or None
-    cdef int reach
-    cdef bint closed
+    cdef int least, reach
     cdef double start_log10
 
     def __init__(
-        self, Predictor predictor not None, Lexicon lexicon not None, identify, int reach,
-        bint closed, double start_log10,
+        self, Predictor predictor not None, Lexicon lexicon not None, identify, Tree guide,
+        int least, int reach, double start_log10,
     ):
         self.predictor, self.lexicon, self.identify = predictor, lexicon, identify
-        self.tree = predictor if isinstance(predictor, Tree) else None
+        self.tree, self.guide = predictor if isinstance(predictor, Tree) else None, guide
         self.reach = max(0, min(reach, <int>MAX_CONTEXT))
-        self.closed, self.start_log10 = closed and self.tree is not None, start_log10
+        self.least, self.start_log10 = max(0, least), start_log10
 
-    cdef symbol_t index(self, str word) except? 0xFFFFFFFF:
-        cdef Py_ssize_t length
-        cdef const char* text = PyUnicode_AsUTF8AndSize(word, &length)
+    cdef symbol_t find(self, const char* text, Py_ssize_t length) except? 0xFFFFFFFF:
         if self.predictor is None:
             raise ValueError("no model is loaded")
         cdef long long found = self.lexicon.find(text, length)
         if found < 0 and self.identify is not None:
-            found = self.identify(word)
+            found = self.identify(text[:length].decode("utf-8", "replace"))
         return UNKNOWN if found < 0 else <symbol_t>found
+
+    cdef symbol_t index(self, str word) except? 0xFFFFFFFF:
+        cdef Py_ssize_t length
+        cdef const char* text = PyUnicode_AsUTF8AndSize(word, &length)
+        return self.find(text, length)
 
     cdef double advance(self, State state, symbol_t symbol, State out, int* matched) except? 1:
         """The log10 probability. `matched`, if given, gets the length of the n-gram used."""
@@ -125,9 +156,10 @@ cdef class Stepper:
             value = log10(value)
         elif i == 0:
             value += self.start_log10 if symbol == START else log10(self.tree.unigram[symbol])
-        if self.closed:
-            self.tree.walk(here + 1, &path)
-            length = path.depth
+        if self.guide is not None:
+            self.guide.walk(here + 1, &path)
+            if path.depth <= SURE_LEVELS or self.guide.max_depth < MAX_CONTEXT:
+                length = min(length, max(path.depth, self.least))
         out.assign(here + 1 - length, length)
         return value
 
@@ -149,13 +181,49 @@ cdef class Stepper:
         cdef double value = self.advance(in_state, symbol, out_state, &matched)
         return value, matched, symbol == UNKNOWN
 
-    def _total(self, list words not None, bint bos, bint eos):
-        cdef State state = State()
+    def score(self, sentence, bint bos=True, bint eos=True):
+        """The log10 probability of a sentence, whose words are split at ASCII white space."""
+        cdef Py_ssize_t length, i = 0, first, count = 1
+        cdef const char* text
+        if isinstance(sentence, bytes):
+            text, length = PyBytes_AsString(sentence), len(sentence)
+        else:
+            text = PyUnicode_AsUTF8AndSize(sentence, &length)
+        cdef symbol_t* ids = <symbol_t*>malloc((length // 2 + 3) * sizeof(symbol_t))
+        if ids == NULL:
+            raise MemoryError
+        try:
+            ids[0] = START if bos else BREAK
+            while i < length:
+                first = i
+                while i < length and not (text[i] == 32 or 9 <= text[i] <= 13):
+                    i += 1
+                if i > first:
+                    ids[count] = self.find(text + first, i - first)
+                    count += 1
+                i += 1
+            ids[count] = END
+            return self.total(ids, count + eos)
+        finally:
+            free(ids)
+
+    cdef double total(self, const symbol_t* ids, int64_t count) except? 1:
+        cdef int64_t[2] edges = [0, count]
+        cdef int64_t i, starts = 0
         cdef double total = 0
-        state.length, state.ids[0] = min(self.reach, bos), START
-        for word in words:
-            total += self.advance(state, self.index(word), state, NULL)
-        return total + self.advance(state, self.index("</s>"), state, NULL) if eos else total
+        if self.predictor is None:
+            raise ValueError("no model is loaded")
+        for i in range(1, count):
+            starts += ids[i] == START
+        if starts == 0:
+            if sum_logs(self.predictor, ids, edges, 1, &total) < 0:
+                raise MemoryError
+            return total * LOG10_E
+        cdef State state = State()  # KenLM scores a <s> inside a sentence; a batch would not
+        state.assign(ids, ids[0] == START)
+        for i in range(1, count):
+            total += self.advance(state, ids[i], state, NULL)
+        return total
 
     def __contains__(self, word):
         return self.index(word.decode() if isinstance(word, bytes) else word) != UNKNOWN

@@ -24,6 +24,7 @@ from anygram.cli.common import FILE, adapt_option, encoding_option, printable, t
 @adapt_option
 @encoding_option
 @threads_option
+@click.option("--scheduler", metavar="ADDRESS", help="Score on a Dask cluster, into the folder -o.")
 def command(
     model: Path, texts: tuple[Path, ...], no_scores: bool, skip_malformed: bool, **options: Any
 ) -> None:
@@ -31,14 +32,15 @@ def command(
 
     A row gets log_prob (natural), symbols, oov and perplexity.
     """
-    summary = score_file(
-        model,
-        texts,
-        scores=not no_scores,
-        on_malformed=_say if skip_malformed else None,
-        progress=False if str(options["output"]) == "-" else None,
-        **options,
-    )
+    options |= {"scores": not no_scores, "on_malformed": _say if skip_malformed else None}
+    output, scheduler = options.pop("output"), options.pop("scheduler")
+    if scheduler is None:
+        progress = False if str(output) == "-" else None
+        summary = score_file(model, texts, output, progress=progress, **options)
+    else:
+        from anygram.integrations.dask import score_files
+
+        summary = score_files(model, texts, output, scheduler, **options)
     filters = options["min_perplexity"] is not None or options["max_perplexity"] is not None
     if filters or summary.malformed:
         notes = [f"kept {summary.kept:,} of {summary.rows:,} rows"]

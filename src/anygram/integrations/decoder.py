@@ -4,12 +4,11 @@ import math
 from typing import Any
 
 from anygram._core.stepping import State, Stepper
+from anygram._core.tree import Tree
 from anygram.models.base import Model
+from anygram.models.tree import TreeModel
 from anygram.symbols import MAX_CONTEXT
 
-# Trees that, with a context, also hold it without its latest symbol. A variable-order tree drops
-# contexts that no customer reaches, so a later context can match deeper than the present one.
-_CLOSED = ("backoff", "kn", "hpylm")
 _LN10 = math.log(10)
 
 
@@ -30,8 +29,8 @@ class Decoder(Stepper):
             model.predictor,
             lexicon,
             None if "verbatim" in rules.options else identify,
+            *_guide(model),
             self.order - 1,
-            model.kind in _CLOSED and not model.parts,
             model.settings.get("start_log10", -99.0),
         )
 
@@ -53,6 +52,16 @@ class Decoder(Stepper):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.model,)
+
+
+def _guide(model: Model) -> tuple[Tree | None, int]:
+    """A tree that says how much context matters, and how much the model's other parts read."""
+    if isinstance(model, TreeModel) and model.kind != "additive":
+        return model.predictor, max(map(_reach, model.parts), default=0)
+    if model.kind != "mixture" or model.parts[0].vocabulary != model.vocabulary:
+        return None, 0
+    tree, least = _guide(model.parts[0])
+    return tree, max(least, 2 * ("rarity" in model.arrays), *map(_reach, model.parts[1:]))
 
 
 def _reach(model: Model) -> int:
