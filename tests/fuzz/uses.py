@@ -1,0 +1,67 @@
+"""Small models of every kind, and every call that can be made on one."""
+
+from contextlib import suppress
+
+import anygram as ag
+from anygram.errors import AnygramError
+
+NOUNS = ["cat", "dog", "hen", "fox", "owl", "elk", "bee", "ant", "cod", "eel", "yak", "émeu"]
+LINES = [f"the {a} saw the {b}" for i, a in enumerate(NOUNS) for b in NOUNS[: i + 1 : 2]]
+LINES += ["a cat ran home", "a dog ran home at last"] * 3
+TEXTS = [*LINES[::9], "", "the zebra saw a cat"]
+
+
+def small_models():
+    kn = ag.KneserNey.train(LINES, 3)
+    other = ag.HPYLM.train([*LINES[:9], "a gnu"], 3, sweeps=2)
+    return {
+        "additive": ag.Additive.train(LINES),
+        "aggregate": ag.Aggregate.train(LINES, 3, 2),
+        "backoff": ag.prune(kn, 1e-5),
+        "char": ag.VPYLM.train(LINES, sweeps=2, unit="char"),
+        "dna": ag.KneserNey.train(["ACGTTGCANACGGT"], 3, unit="dna"),
+        "gated": ag.Mixture.fit([kn, ag.Additive.train(LINES)], LINES, by_context=True),
+        "hpylm": other,
+        "kn": kn,
+        "mixture": ag.Mixture.of([kn, other]),
+        "recommended": ag.train(LINES, valid=LINES[::-1]),
+        "vpylm": ag.VPYLM.train(LINES, sweeps=2),
+    }
+
+
+def like_kenlm(model, folder):
+    from anygram import kenlm
+
+    model.save(folder / "again.anygram")
+    model = kenlm.Model(str(folder / "again.anygram"))
+    list(model.full_scores(LINES[0]))
+    state = kenlm.State()
+    model.BeginSentenceWrite(state)
+    for word in LINES[5].split():
+        model.BaseScore(state, word, state := kenlm.State())
+
+
+def calls(model, folder):
+    yield lambda: (repr(model), model.info(), list(model.vocabulary))
+    yield lambda: (model.score(TEXTS), model.score(LINES[0]), model.evaluate(TEXTS))
+    yield lambda: model.score(TEXTS, adapt="sequence")
+    yield lambda: [(model.distribution(text), model.predict(text)) for text in ("", "the cat saw")]
+    yield lambda: model.surprisal(TEXTS)
+    yield lambda: model.generate(count=3, seed=0, max_length=20)
+    yield lambda: model.generate(seed=0, max_length=20, top_k=3, temperature=0.5)
+    yield lambda: model.generate(seed=0, max_length=20, top_p=0.9, max_copy=3)
+    yield lambda: model.save(folder / "export.arpa", order=3)
+    yield lambda: ag.prune(model, 1e-4, order=3)
+    yield lambda: like_kenlm(model, folder)
+    if hasattr(model, "orders"):
+        yield lambda: model.orders(TEXTS)
+        yield lambda: model.phrases(min_count=1)
+    if hasattr(model, "top_words"):
+        yield lambda: (model.top_words(), model.similar("cat"))
+
+
+def use(model, folder):
+    """Makes every call. Each may be refused, but none may fail in another way."""
+    for call in calls(model, folder):
+        with suppress(AnygramError):
+            call()
