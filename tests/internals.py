@@ -163,5 +163,6 @@ def last_sample(sampler, hyper):
             for level in range(dish_depth + 1, min(shared + 1, span) + 1)
         ]
         shard.survivals = np.array([*reached, 0], np.float32)
+        shard.tokens["leaf"][shard.depths == HELD_OUT] = BREAK  # even an empty leaf has weight
 
     return Estimate(hyper, 1, sampler.tail_pass, prepare=prepare)
