@@ -11,6 +11,7 @@ import pytest
 
 import anygram as ag
 from anygram.errors import FormatError, InputError, OptionError
+from anygram.formats import native
 from anygram.parallel import thread_map
 
 LINES = ["the cat sat", "the dog sat", "a cat ran", "the cat ran home"]
@@ -83,6 +84,33 @@ def test_a_tree_with_exponentially_many_paths_is_not_listed(model, tmp_path):
     damaged = type(model)(model.tokenizer, settings, {**model.arrays, "cells": cells})
     with pytest.raises(FormatError, match="damaged"):
         damaged.save(tmp_path / "model.arpa")
+
+
+@pytest.mark.parametrize("value", [None, ""])
+def test_a_start_probability_that_is_no_number_is_refused(folder, value):
+    description, arrays = native.read("model.anygram")
+    description["settings"]["start_log10"] = value
+    native.write("damaged.anygram", description, arrays)
+    with pytest.raises(FormatError, match="not a number"):
+        ag.load("damaged.anygram")
+
+
+def test_a_vocabulary_with_a_misspelled_start_is_refused(model, folder):
+    description, arrays = native.read("model.anygram")
+    name = description["tokenizer"]["arrays"]["data"]
+    arrays[name] = np.frombuffer(arrays[name].tobytes().replace(b"<s>", b"<z>"), np.uint8)
+    native.write("damaged.anygram", description, arrays)
+    with pytest.raises(FormatError, match="vocabulary is damaged"):
+        model.evaluate(ag.load("damaged.anygram").tokenizer.corpus(LINES))
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_arpa_keeps_control_characters_except_on_a_terminal(folder, run, monkeypatch, terminal):
+    ag.KneserNey.train(["a \x1b[2J b"], 2).save("model.anygram")
+    monkeypatch.setattr(sys.stdout.buffer, "isatty", lambda: terminal)
+    status, output, _ = run("export", "model.anygram", "-")
+    assert status == 0
+    assert ("\x1b" in output, "\\u001b[2J" in output) == (not terminal, terminal)
 
 
 def test_sizes_claimed_by_a_header_are_not_believed(folder):

@@ -11,7 +11,7 @@ from anygram.corpus.parts import Integers, Part
 from anygram.corpus.sequences import Corpus
 from anygram.corpus.sources import Item, corpus_items, parts, text_items
 from anygram.corpus.units import MISSING, WORDS, Unit, Words, id_mapping, make_unit
-from anygram.corpus.vocabulary import Vocabulary
+from anygram.corpus.vocabulary import DAMAGED, Vocabulary
 from anygram.errors import FormatError, InputError, OptionError
 from anygram.parallel import thread_map
 from anygram.symbols import BREAK, END, START, Array, Ids, Offsets
@@ -230,6 +230,8 @@ class Tokenizer:
                     " pass the file or the text itself"
                 )
         mapping = id_mapping(theirs.vocabulary.lexicon, self.vocabulary)
+        if np.flatnonzero(mapping == START).tolist() != [START]:
+            raise FormatError(DAMAGED)
         if self.rules.lowercase and not theirs.rules.lowercase:
             found = self.vocabulary.lexicon.ids(list(map(self.rules.spell, theirs.vocabulary[3:])))
             mapping[3:] = np.where((found < 0) | (found == START) | (found == END), MISSING, found)

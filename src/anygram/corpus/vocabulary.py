@@ -47,13 +47,13 @@ class Vocabulary(Sequence[str]):
             and len(slots) >= 2 * len(offsets)
             and len(slots).bit_count() == 1
         ):
-            raise FormatError(_DAMAGED)
+            raise FormatError(DAMAGED)
         self = cls.__new__(cls)
         self._adopt(
             *(np.require(np.asarray(array), None, ["C", "A"]) for array in (data, offsets, slots))
         )
         if any(self.lexicon.id_of(symbol) != place for place, symbol in enumerate(RESERVED)):
-            raise FormatError(_DAMAGED)
+            raise FormatError(DAMAGED)
         return self
 
     def _adopt(self, data: Array, offsets: Array, slots: Array) -> None:
@@ -118,7 +118,7 @@ class Vocabulary(Sequence[str]):
         return f"<Vocabulary of {len(self):,}: {shown}{', ...' if len(self) > 8 else ''}>"
 
 
-_DAMAGED = "the model's vocabulary is damaged; copy or train the model again"
+DAMAGED = "the model's vocabulary is damaged; copy or train the model again"
 
 
 def read_only(array: Array) -> Array:

@@ -77,6 +77,8 @@ class TreeModel(Model):
         return Ranker(self.predictor, falling.astype(np.uint32), ceilings[falling])
 
     def _compile(self) -> Tree:
+        if not isinstance(self.settings.get("start_log10", 0), int | float):
+            raise ValueError("the log probability of <s> is not a number")
         return Tree(
             self.arrays["cells"],
             self.settings["root"],

@@ -17,6 +17,7 @@ from anygram.corpus import Vocabulary
 from anygram.corpus.files import FileName
 from anygram.errors import InputError, OptionError
 from anygram.formats.atomic import replacing
+from anygram.formats.documents.base import for_terminal
 from anygram.models.backoff import Backoff
 from anygram.models.base import Model
 from anygram.ngrams.fitting import backoff_form
@@ -88,7 +89,7 @@ def export(
             before, after = (each.perplexity(text, threads=threads) for each in (model, written))
             result = result._replace(model_perplexity=before, arpa_perplexity=after)
         for lines in _lines(tables, spellings, threads):
-            file.write(lines)
+            file.write(for_terminal(lines) if path == "-" and file.isatty() else lines)
     if not exact and text is None:
         message = f"{path} is an approximation of the model; pass text= to measure the loss"
         warnings.warn(message, ApproximationWarning, stacklevel=3)

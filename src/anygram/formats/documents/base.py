@@ -65,7 +65,7 @@ class Documents:
             def write(data: Any) -> None:
                 nonlocal header  # held back, so that unreadable input prints nothing
                 for piece in header, data:
-                    stream.write(re.sub(_CONTROLS, _spell, piece) if terminal else piece)
+                    stream.write(for_terminal(piece) if terminal else piece)
                 header = b""
 
             yield write
@@ -91,8 +91,9 @@ def open_output(path: FileName) -> Iterator[BinaryIO]:
             yield packed
 
 
-def _spell(control: re.Match[bytes]) -> bytes:
-    return b"\\u%04x" % control[0][-1]
+def for_terminal(data: Any) -> bytes:
+    """UTF-8 with its control characters spelled out, but for tabs and line feeds."""
+    return re.sub(_CONTROLS, lambda control: b"\\u%04x" % control[0][-1], data)
 
 
 def missing_field(field: str, names: Sequence[str]) -> str:
