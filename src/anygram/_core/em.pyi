@@ -24,7 +24,7 @@ class Block:
         mass: Array | None = None,
         prior: Array | None = None,
         totals: Floats | None = None,
-        smoothing: float = 0,
+        smoothing: float = 0.0,
         powers: Array | None = None,
         temper_scale: bool = False,
     ) -> float: ...

@@ -1,7 +1,10 @@
+from typing import final
+
 from anygram._core.predictor import Predictor
 from anygram._core.recall import Runs
 from anygram.symbols import Ids, Offsets
 
+@final
 class Rules:
     def __init__(
         self,
@@ -19,6 +22,7 @@ class Rules:
     @property
     def reshaped(self) -> bool: ...
 
+@final
 class Batch:
     def __init__(self, rules: Rules, first: int, count: int) -> None: ...
     def advance(self, draws: int) -> bool: ...

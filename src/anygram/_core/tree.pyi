@@ -1,6 +1,9 @@
+from typing import final
+
 from anygram._core.predictor import Predictor
 from anygram.symbols import Array, Floats
 
+@final
 class Tree(Predictor):
     def __init__(
         self,
