@@ -105,8 +105,8 @@ def test_held_out_tokens_leave_no_counts_until_they_are_released(shard_size):
 
 
 def leaf_rounding(customers):
-    """A leaf keeps the square root of its customers in 48ths, and at least one of them."""
-    return (max(1, int(np.sqrt(customers) * 48 + 0.5)) / 48) ** 2
+    """A leaf keeps the square root of its customers in 48ths."""
+    return (int(np.sqrt(customers) * 48 + 0.5) / 48) ** 2
 
 
 @sharding

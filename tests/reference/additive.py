@@ -13,7 +13,8 @@ class Additive:
         self.size, self.k = size, k
         self.counts = defaultdict(lambda: np.zeros(size))
         for _, context, symbol in events(ids, order):
-            self.counts[context][symbol] += 1
+            if len(context) == order - 1 or START in context:  # not cut short by a break
+                self.counts[context][symbol] += 1
 
     def distribution(self, context):
         if context not in self.counts:

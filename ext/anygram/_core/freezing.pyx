@@ -61,8 +61,7 @@ cdef class Freezer:
                     customers += self.survival(i, context.depth + 1)
                 i += 1
             # However light, a leaf stays: decoders rely on every short context being there.
-            code = <uint32_t>min(sqrt(customers) * <double>WEIGHT_ONE + 0.5, WEIGHT_CODES - 1.0)
-            code = max(code, 1U)
+            code = <uint32_t>min(sqrt(customers) * <double>WEIGHT_ONE + 1.5, WEIGHT_CODES - 1.0)
             self.push(index, tokens[first].leaf | code << SYMBOL_BITS, tokens[first].position)
 
     cdef int write(self, uint32_t index) noexcept nogil:

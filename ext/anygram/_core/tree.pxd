@@ -16,7 +16,7 @@ cdef enum:
     LISTED = 8  # a table of up to this many cells is a plain list; a longer one is hashed
     EMPTY = BREAK  # the key of an unused slot in a hashed table
     BLOCK = 16  # hashed records are followed by a running total of `own` for each BLOCK slots
-    WEIGHT_ONE = 48  # a leaf with code c holds (c / WEIGHT_ONE) ** 2 customers
+    WEIGHT_ONE = 48  # a leaf with code c holds ((c - 1) / WEIGHT_ONE) ** 2 customers
     WEIGHT_CODES = 64
 
 cdef struct Node:
@@ -139,7 +139,7 @@ cdef inline uint32_t leaf_code(const Child* child) noexcept nogil:
 
 
 cdef inline double leaf_customers(uint32_t code) noexcept nogil:
-    return code * code / (<double>WEIGHT_ONE * <double>WEIGHT_ONE)
+    return (code - 1) * (code - 1) / (<double>WEIGHT_ONE * <double>WEIGHT_ONE)
 
 
 cdef inline const Node* child_node(

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -12,6 +12,10 @@ from anygram.corpus import Corpus, Tokenizer, Vocabulary, is_batch
 from anygram.errors import OptionError, check_integer, check_path
 from anygram.models import scoring
 from anygram.symbols import Array, Floats
+
+if TYPE_CHECKING:
+    from anygram.analysis.orders import Orders
+    from anygram.analysis.phrases import Phrase
 
 SHORT_TEXT = 4096  # characters scored without the machinery of a batch
 
@@ -120,6 +124,18 @@ class Model:
         from anygram.analysis.surprisal import surprisal
 
         return surprisal(self, texts, **options)
+
+    def orders(self, texts: Any, **options: Any) -> "Orders":
+        """The posterior over each symbol's context length. See `anygram.analysis.orders.orders`."""
+        from anygram.analysis.orders import orders
+
+        return orders(self, texts, **options)
+
+    def phrases(self, top: int = 20, **options: Any) -> list["Phrase"]:
+        """The most cohesive n-grams. See `anygram.analysis.phrases.phrases`."""
+        from anygram.analysis.phrases import phrases
+
+        return phrases(self, top, **options)
 
     def generate(self, prompt: Any = "", **options: Any) -> Any:
         """A sampled sequence, as text. See `anygram.analysis.generation.generate`."""

@@ -12,8 +12,6 @@ from anygram.symbols import MAX_CONTEXT
 
 if TYPE_CHECKING:
     from anygram._core.ranking import Ranker
-    from anygram.analysis.orders import Orders
-    from anygram.analysis.phrases import Phrase
 
 MOST_RANKED = 256  # for a longer list, `predict` sorts the whole distribution
 
@@ -49,18 +47,6 @@ class TreeModel(Model):
             return super().predict(context, top, start=start)
         ids, masses = self._ranker.best(self.tokenizer.context(context, start), top)
         return list(zip(self.vocabulary.symbols(ids), masses, strict=True))
-
-    def orders(self, texts: Any, **options: Any) -> "Orders":
-        """The posterior over each symbol's context length. See `anygram.analysis.orders.orders`."""
-        from anygram.analysis.orders import orders
-
-        return orders(self, texts, **options)
-
-    def phrases(self, top: int = 20, **options: Any) -> list["Phrase"]:
-        """The most cohesive n-grams. See `anygram.analysis.phrases.phrases`."""
-        from anygram.analysis.phrases import phrases
-
-        return phrases(self, top, **options)
 
     @cached_property
     def _ranker(self) -> "Ranker | None":
