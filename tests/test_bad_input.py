@@ -86,12 +86,14 @@ def test_a_tree_with_exponentially_many_paths_is_not_listed(model, tmp_path):
         damaged.save(tmp_path / "model.arpa")
 
 
-@pytest.mark.parametrize("value", [None, ""])
-def test_a_start_probability_that_is_no_number_is_refused(folder, value):
+@pytest.mark.parametrize(
+    ("name", "value"), [("start_log10", None), ("start_log10", ""), ("order", 3.5)]
+)
+def test_a_setting_of_the_wrong_type_is_refused(folder, name, value):
     description, arrays = native.read("model.anygram")
-    description["settings"]["start_log10"] = value
+    description["settings"][name] = value
     native.write("damaged.anygram", description, arrays)
-    with pytest.raises(FormatError, match="not a number"):
+    with pytest.raises(FormatError, match="not a number|an integer"):
         ag.load("damaged.anygram")
 
 

@@ -1,5 +1,6 @@
 """The models that are one frozen context tree, however they were estimated."""
 
+import operator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -69,7 +70,7 @@ class TreeModel(Model):
             self.arrays["cells"],
             self.settings["root"],
             self.arrays["unigram"],
-            MAX_CONTEXT if self.order is None else self.order - 1,
+            MAX_CONTEXT if self.order is None else operator.index(self.order) - 1,
             logarithmic=self.settings.get("logarithmic", False),
             history=self.arrays.get("text"),
             symbols=self.arrays.get("targets"),
