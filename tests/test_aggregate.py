@@ -163,7 +163,8 @@ def test_the_predictor_multiplies_the_factors(each_build, corpus, classes, lag):
 
 def test_samples_follow_the_distribution(each_build, english):
     model = ag.Aggregate.train(english[0], 4, 5, max_vocabulary=70)
-    firsts = [(model.generate(seed=seed).split() or ["</s>"])[0] for seed in range(1500)]
+    texts = [model.generate(seed=seed, unknown=True) for seed in range(1500)]
+    firsts = [(text.split() or ["</s>"])[0] for text in texts]
     found = np.bincount(model.vocabulary.ids(firsts), minlength=len(model.vocabulary))
     expected = model.distribution() * len(firsts)
     assert (abs(found - expected) <= 5 * np.sqrt(expected)).all()

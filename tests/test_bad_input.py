@@ -93,7 +93,7 @@ def test_a_setting_of_the_wrong_type_is_refused(folder, name, value):
     description, arrays = native.read("model.anygram")
     description["settings"][name] = value
     native.write("damaged.anygram", description, arrays)
-    with pytest.raises(FormatError, match="not a number|an integer"):
+    with pytest.raises(FormatError, match=r"not a number|an integer"):
         ag.load("damaged.anygram")
 
 
