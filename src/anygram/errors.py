@@ -38,8 +38,9 @@ def require(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
+        package = module.partition(".")[0]
         raise MissingExtraError(
-            f'this needs {module.partition(".")[0]}; install it with: pip install "anygram[{extra}]"'
+            f'this needs {package}; install it with: pip install "anygram[{extra}]"'
         ) from error
 
 

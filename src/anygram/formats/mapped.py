@@ -35,7 +35,7 @@ def stretch(array: Array | FileArray, start: int, stop: int) -> Array:
 
 
 def drop_pages(array: Array) -> None:
-    """Lets go of what has been read of a scratch file's map, so that it is not counted as in use."""
+    """Lets go of what has been read of a scratch file's map, so that it counts as free."""
     owner: Any = array
     while isinstance(owner, np.ndarray) and not isinstance(owner, np.memmap):
         owner = owner.base

@@ -52,7 +52,7 @@ class _Recipe(NamedTuple):
 def train_accurate(
     job: Job, split: Split, order: int | None, seed: int, callback: Callback
 ) -> Model:
-    """Weighs parts trained without the held-out text; then trains on all those that earn a place."""
+    """Weighs parts trained without the held-out text; then retrains those that earn a place."""
     text = Text.of(job)
     within = split.ids is text.symbols
     best = Recommended.fit(job, text, split, order, seed, callback, THOROUGH)

@@ -8,7 +8,7 @@ from anygram.errors import InputError, check_choice, check_integer, check_seed
 from anygram.models.aggregate import Aggregate
 from anygram.models.base import Model
 from anygram.models.pitman_yor import STOP_PRIOR, Callback, PitmanYor, frozen
-from anygram.symbols import MAX_ORDER, Floats, Ids
+from anygram.symbols import MAX_ORDER, Array, Floats, Ids
 from anygram.training import ensemble
 from anygram.training.bigrams import BigramCounts, bigram_counts
 from anygram.training.calibration import LEVELS, HeldOut
@@ -133,7 +133,8 @@ def _tune(
     sampling, which would trust it too much.
     """
     sampler.hold_out(split.edges)
-    levels, traced = min(LEVELS, order or LEVELS), np.zeros((), np.float32)
+    levels = min(LEVELS, order or LEVELS)
+    traced: Array = np.zeros((), np.float32)
     for number in job.track(range(effort.burn_in), "burning in"):
         sampler.sweep()
         if number >= effort.burn_in // 2:

@@ -4,6 +4,7 @@ The counts stay as sampled. The likelihood is that of tree.pyx, and is raised by
 which needs about ten passes. A weak prior holds each parameter near where the sampler left it.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -98,7 +99,7 @@ class HeldOut:
             lower = here
 
         reaches = [np.ones(count)]
-        for (_, _, stop, *_), following in zip(passes, passes[1:], strict=False):
+        for (_, _, stop, *_), following in pairwise(passes):
             reaches.append((reaches[-1] * (1 - stop))[: len(following[0])])
 
         # Back up the path: `onward` is the prediction given that a token gets to this depth, and

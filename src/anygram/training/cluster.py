@@ -199,7 +199,7 @@ def _scan_file(path: Path, folder: Path, options: Any) -> tuple[Vocabulary, Arra
 
 
 def _write_ids(pieces: list[Path], tokenizer: Tokenizer, path: Path, start: int) -> Offsets:
-    """Writes a file's ids into their place among the corpus's, and returns its sequences' starts."""
+    """Writes a file's ids into their place in the corpus, and returns its sequences' starts."""
     offsets = [np.zeros(0, np.int64)]
     with open(path, "r+b") as file:
         file.seek(4 * start)

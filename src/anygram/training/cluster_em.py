@@ -13,7 +13,7 @@ from anygram.training.scratch import dump, fresh_path, undump
 
 
 class RemoteBlocks:
-    """The blocks that threads would run, dealt out in one stretch for each of the workers' threads."""
+    """The blocks that threads would run, in one stretch for each of the workers' threads."""
 
     def __init__(self, client: Any, folder: Path, counts: BigramCounts, run: Runner) -> None:
         self.client, self.folder, self.total = client, folder, counts.total

@@ -1,5 +1,6 @@
 """A shard's arrays, and the ancestors that shards share. shard.pxd explains each field."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -35,8 +36,8 @@ DISH = np.dtype(
 BIN = np.dtype(_words("size", "tables"))
 
 
-def _none(dtype: np.dtype | str, *shape: int) -> Array:
-    return field(default_factory=lambda: np.zeros((0, *shape), dtype))
+def _none(dtype: np.dtype | str, *shape: int) -> Callable[[], Array]:
+    return partial(np.zeros, (0, *shape), dtype)
 
 
 @dataclass
@@ -46,17 +47,21 @@ class Shard:
     number: int
     contexts: Array
     dishes: Array
-    tokens: Array = _none(TOKEN)
-    lineage: Array = _none("u4")  # the ancestors that its first contexts are copies of
-    links: Array = _none("u4")  # the ancestors' dishes that its first dishes are copies of
+    tokens: Array = field(default_factory=_none(TOKEN))
+    lineage: Array = field(
+        default_factory=_none("u4")
+    )  # the ancestors that its first contexts are copies of
+    links: Array = field(
+        default_factory=_none("u4")
+    )  # the ancestors' dishes that its first dishes are copies of
     # The sampler's state.
-    restaurants: Array = _none(RESTAURANT)
-    bins: Array = _none(BIN)
-    depths: Array = _none("u1")
+    restaurants: Array = field(default_factory=_none(RESTAURANT))
+    bins: Array = field(default_factory=_none(BIN))
+    depths: Array = field(default_factory=_none("u1"))
     # Sums over samples.
-    sums: Array = _none("f8", 2)
-    visits: Array = _none("f4", 2)
-    survivals: Array = _none("f4")
+    sums: Array = field(default_factory=_none("f8", 2))
+    visits: Array = field(default_factory=_none("f4", 2))
+    survivals: Array = field(default_factory=_none("f4"))
 
     @property
     def nbytes(self) -> int:
