@@ -1,6 +1,6 @@
 """Symbol ids and limits that every kernel shares. anygram/symbols.py repeats them for Python."""
 
-from libc.stdint cimport uint32_t
+from libc.stdint cimport uint32_t, uint64_t
 
 ctypedef uint32_t symbol_t
 
@@ -16,6 +16,8 @@ cdef enum:
 
 cdef extern from "portable.h" nogil:
     void prefetch "anygram_prefetch" (const void* address)
+    int lowest_bit "anygram_lowest_bit" (uint64_t bits)
+    uint32_t match_eight "anygram_match_eight" (const void* pairs, uint32_t mask, uint32_t key)
 
 
 cdef inline bint is_boundary(symbol_t symbol) noexcept nogil:

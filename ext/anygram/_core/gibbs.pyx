@@ -1,7 +1,7 @@
 """One sweep of the collapsed Gibbs sampler over a shard: each token's depth, then its seat."""
 
 from libc.math cimport log
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 import numpy as np
 
@@ -50,31 +50,32 @@ cdef inline void start_chain(Chain* chain, Restaurant* restaurants) noexcept nog
 
 
 cdef inline void tally(
-    Chain* chain, const Token* token, int depth, int change, Order order
+    Restaurant* restaurant, const Token* token, int level, int depth, int change, Order order
 ) noexcept nogil:
-    """Adds or takes away the counts that follow from a token's depth alone."""
-    cdef int level, last = min(depth, <int>token.context_depth)
-    cdef int alone
-    for level in range(0 if Order is int else token.dish_depth + 1, last + 1):
-        alone = change if level > token.dish_depth else 0
-        chain.restaurants[level].customers += alone
-        chain.restaurants[level].tables += alone
-        if Order is int:
-            chain.restaurants[level].passes += change if level < depth else 0
+    """Adds or takes away the counts at one level that follow from a token's depth alone."""
+    cdef int alone = change * ((level > token.dish_depth) & (level <= depth))
+    restaurant.customers += alone
+    restaurant.tables += alone
     if Order is int:
         # A token at the end of its span did not choose to stop there.
-        chain.restaurants[last].stops += change if (depth == last) & (depth < token.span) else 0
+        restaurant.stops += change * ((level == depth) & (level < token.span))
+        restaurant.passes += change * (level < depth)
 
 
-cdef inline double predict(
-    Chain* chain, const Token* token, const Hyper* hyper, double base, Order order
+cdef inline double leave_and_predict(
+    Chain* chain, const Token* token, int depth, const Hyper* hyper, double base, Order order
 ) noexcept nogil:
-    """Fills in the chain's weights, and returns the probability of the token's symbol."""
+    """Takes out an unseated token's own counts, and returns the probability of its symbol.
+
+    Here and in `settle`, one loop runs over every level whatever the depth: loops of unlike lengths
+    would each cost a mispredicted branch.
+    """
     cdef double p = base, joint = 0, reach = 1, stop
-    cdef const Restaurant* restaurant
+    cdef Restaurant* restaurant
     cdef int level
     for level in range(token.context_depth + 1):
         restaurant = chain.restaurants[level]
+        tally(restaurant, token, level, depth, -1, order)
         chain.old[level] = (level <= token.dish_depth) * old_table_weight(
             chain.dishes[min(level, <int>token.dish_depth)], hyper + level
         )
@@ -104,32 +105,32 @@ cdef inline int first_depth(const Token* token, const Hyper* hyper, Rng* rng) no
     return depth
 
 
-cdef inline int draw_depth(const Chain* chain, const Token* token, double level) noexcept nogil:
-    cdef int depth = 0, k
-    for k in range(deepest(token)):
-        depth += chain.joint[k] <= level
+cdef inline int settle(
+    Chain* chain, const Token* token, double total, double drawn, float* visits, float* survivals
+) noexcept nogil:
+    """Returns the depth at a level in [0, 1) of the posterior, and adds the token's counts there.
+
+    If there are sums from which the means will come, adds the whole posterior to them.
+    """
+    cdef double scale = 1 / total, reaching = 1, passing
+    cdef int level, own, depth = 0
+    cdef float* visit
+    for level in range(token.context_depth + 1):
+        depth += (chain.joint[level] <= drawn * total) & (level < token.span)
+        tally(chain.restaurants[level], token, level, depth, 1, <int>0)
+        if visits:
+            passing, own = max(1 - chain.joint[level] * scale, 0.0), level - token.dish_depth
+            visit = visits + 2 * <Py_ssize_t>chain.contexts[level]
+            visit[0] += <float>((level < token.span) * (reaching - passing))
+            visit[1] += <float>passing
+            survivals[max(own, 0)] += <float>(((own >= 0) & (level < token.span)) * passing)
+            reaching = passing
     return depth
 
 
-cdef inline void add_posterior(
-    const Chain* chain, const Token* token, double total, float* visits, float* survivals
-) noexcept nogil:
-    """Adds the token's posterior over depths to the sums from which the means will come."""
-    cdef double scale = 1 / total, before = 0
-    cdef int level
-    cdef float* visit
-    for level in range(deepest(token)):
-        visit = visits + 2 * <Py_ssize_t>chain.contexts[level]
-        visit[0] += <float>((chain.joint[level] - before) * scale)
-        before = chain.joint[level]
-        visit[1] += <float>(1 - before * scale)
-    for level in range(own_levels(token)):
-        survivals[level] += <float>(1 - chain.joint[token.dish_depth + level] * scale)
-
-
 cdef double sweep_tokens(
-    Shard shard, const Hyper* hyper, double base, Rng rng, float* visits, float* survivals,
-    Order order,
+    Shard shard, const Hyper* hyper, double base, Rng rng, bint measure, float* visits,
+    float* survivals, Order order,
 ) noexcept nogil:
     cdef Chain chain
     cdef const Token* tokens = &shard.tokens[0]
@@ -137,37 +138,39 @@ cdef double sweep_tokens(
     cdef Restaurant* restaurants = &shard.restaurants[0]
     cdef Dish* dishes = &shard.dishes[0]
     cdef Bin* bins = &shard.bins[0]
+    cdef uint8_t* depths = &shard.depths[0]
     cdef Token token
     cdef Py_ssize_t i, count = shard.tokens.shape[0]
     cdef int depth, level
     cdef double p, product = 1, log_likelihood = 0
     start_chain(&chain, restaurants)
     for i in range(count):
-        token, depth = tokens[i], shard.depths[i]
+        token, depth = tokens[i], depths[i]
         if i + 8 < count:
             prefetch(dishes + tokens[i + 8].dish)
             prefetch(dishes + dishes[tokens[i + 4].dish].parent)
             prefetch(bins + dishes[tokens[i + 4].dish].first_bin)
         if depth != HELD_OUT:
             locate(&chain, &token, contexts, restaurants, dishes)
-            if depth != UNSEATED:
-                tally(&chain, &token, depth, -1, order)
+            if depth == UNSEATED:
+                p = leave_and_predict(&chain, &token, -1, hyper, base, order)
+                depth = token.context_depth if Order is char else first_depth(&token, hyper, &rng)
+                for level in range(token.context_depth + 1):
+                    tally(chain.restaurants[level], &token, level, depth, 1, order)
+                depths[i] = depth
+            else:
                 level = min(depth, <int>token.dish_depth)
                 while unseat(chain.restaurants[level], chain.dishes[level], bins, &rng) and level:
                     level -= 1
+                if Order is char and not measure:
+                    token.context_depth = token.dish_depth  # below that, it would sit as it sat
+                p = max(leave_and_predict(&chain, &token, depth, hyper, base, order), 1e-200)
+                if Order is int:
+                    depth = depths[i] = settle(&chain, &token, p, uniform(&rng), visits, survivals)
+                elif measure:
+                    for level in range(token.dish_depth + 1, token.context_depth + 1):
+                        tally(chain.restaurants[level], &token, level, depth, 1, order)
 
-            p = max(predict(&chain, &token, hyper, base, order), 1e-200)
-            if Order is char:
-                depth = token.context_depth
-            elif depth == UNSEATED:
-                depth = first_depth(&token, hyper, &rng)
-            else:
-                depth = draw_depth(&chain, &token, uniform(&rng) * p)
-                if visits:
-                    add_posterior(&chain, &token, p, visits, survivals)
-
-            shard.depths[i] = depth
-            tally(&chain, &token, depth, 1, order)
             level = min(depth, <int>token.dish_depth)
             while seat(
                 chain.restaurants[level], chain.dishes[level], bins, hyper[level].discount,
@@ -175,9 +178,10 @@ cdef double sweep_tokens(
             ) and level:
                 level -= 1
 
-            product *= p
-            if product < 1e-100:
-                log_likelihood, product = log_likelihood + log(product), 1
+            if measure:
+                product *= max(p, 1e-200)
+                if product < 1e-100:
+                    log_likelihood, product = log_likelihood + log(product), 1
         if Order is int:
             survivals += own_levels(&token) if visits else 0
     return log_likelihood + log(product)
@@ -185,9 +189,9 @@ cdef double sweep_tokens(
 
 def sweep(
     Shard shard, const double[:, ::1] hyper, double base, bint variable, uint64_t seed,
-    uint64_t stream, float[:, ::1] visits=None, float[::1] survivals=None,
+    uint64_t stream, float[:, ::1] visits=None, float[::1] survivals=None, bint measure=True,
 ):
-    """Resamples every token, and returns the sum of their leave-one-out log probabilities.
+    """Resamples every token. If asked to measure, returns their leave-one-out log probability.
 
     With a variable order, each token's posterior is added to `visits` (stops and passes by
     context) and to `survivals` (the chance that it reaches each of its own levels), if given.
@@ -201,9 +205,11 @@ def sweep(
         visit_sums, survival_sums = &visits[0, 0], &survivals[0]
     with nogil:
         if variable:
-            result = sweep_tokens(shard, rows, base, rng, visit_sums, survival_sums, <int>0)
+            result = sweep_tokens(
+                shard, rows, base, rng, measure, visit_sums, survival_sums, <int>0
+            )
         else:
-            result = sweep_tokens(shard, rows, base, rng, NULL, NULL, <char>0)
+            result = sweep_tokens(shard, rows, base, rng, measure, NULL, NULL, <char>0)
     return result
 
 

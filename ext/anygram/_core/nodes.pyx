@@ -9,13 +9,8 @@ import numpy as np
 
 from anygram._core.common cimport BREAK
 from anygram._core.tree cimport (
-    BLOCK, EMPTY, LISTED, Child, Node, Record, home_slot, leaf_code, node_cells, scramble,
+    BLOCK, EMPTY, LISTED, PADDING, Child, Node, Record, home_slot, leaf_code, node_cells, scramble,
 )
-
-
-cdef inline uint32_t slots_for(uint32_t entries) noexcept nogil:
-    """A hashed table is four fifths full, which keeps an entry about two slots from home."""
-    return entries + entries // 4 if entries > LISTED else entries
 
 
 cdef int reserve(uint64_t** cells, Py_ssize_t* capacity, Py_ssize_t wanted) noexcept nogil:
@@ -29,40 +24,59 @@ cdef int reserve(uint64_t** cells, Py_ssize_t* capacity, Py_ssize_t wanted) noex
     return 0
 
 
-cdef void lay_out(
-    const Child* entries, uint32_t count, Child* table, uint64_t* scratch
-) noexcept nogil:
-    """Fills a table, using `scratch` of twice its slots."""
-    cdef uint32_t slots = slots_for(count), i, j, home, total = 0
-    cdef Child* ordered = <Child*>scratch
-    cdef uint32_t* starts = <uint32_t*>(scratch + slots)
-    cdef Child entry
-    cdef int64_t slot = -1
-    if count <= LISTED:
-        for i in range(count):
-            table[i] = entries[i]
-        return
+cdef uint32_t arrange(const Child* entries, uint32_t count, uint64_t* scratch) noexcept nogil:
+    """Puts a table's entries in order in `scratch`, of twice their number, and returns its slots.
 
-    memset(starts, 0, slots * sizeof(uint32_t))
+    A large table is four fifths full, which keeps an entry about two slots from home.
+    """
+    cdef Child* ordered = <Child*>scratch
+    cdef uint32_t* starts = <uint32_t*>(scratch + count)
+    cdef uint32_t i, j, bucket, total = 0, slots, end
+    cdef Child entry
+    if count <= LISTED:
+        return count
+
+    memset(starts, 0, count * sizeof(uint32_t))
     for i in range(count):
-        starts[home_slot(entries[i].key & BREAK, slots)] += 1
-    for i in range(slots):
+        starts[<uint64_t>scramble(entries[i].key & BREAK) * count >> 32] += 1
+    for i in range(count):
         starts[i], total = total, total + starts[i]
-        table[i].key, table[i].target = EMPTY, 0
     for i in range(count):
-        home = home_slot(entries[i].key & BREAK, slots)
-        ordered[starts[home]] = entries[i]
-        starts[home] += 1
-    for i in range(1, count):  # only entries that share a home are still out of order
+        bucket = <uint64_t>scramble(entries[i].key & BREAK) * count >> 32
+        ordered[starts[bucket]] = entries[i]
+        starts[bucket] += 1
+    for i in range(1, count):  # only entries that share a bucket are still out of order
         entry, j = ordered[i], i
         while j > 0 and scramble(ordered[j - 1].key & BREAK) > scramble(entry.key & BREAK):
             ordered[j] = ordered[j - 1]
             j -= 1
         ordered[j] = entry
+
+    slots = count + (count - LISTED) // 4
+    while True:
+        end = 0
+        for i in range(count):
+            end = max(end, home_slot(ordered[i].key & BREAK, slots)) + 1
+        if end <= slots:
+            return slots
+        slots = end + slots // 32
+
+
+cdef void lay_out(
+    const Child* entries, uint32_t count, const uint64_t* arranged, Child* table, uint32_t slots
+) noexcept nogil:
+    cdef uint32_t i, slot = 0
+    if count <= LISTED:
+        for i in range(count):
+            table[i] = entries[i]
+        return
+    entries = <const Child*>arranged
+    for i in range(slots):
+        table[i] = Child(EMPTY, 0)
     for i in range(count):
-        slot = max(slot + 1, <int64_t>home_slot(ordered[i].key & BREAK, slots))
-        slot = min(slot, <int64_t>(slots - count + i))  # leave room for the rest
-        table[slot] = ordered[i]
+        slot = max(slot, home_slot(entries[i].key & BREAK, slots))
+        table[slot] = entries[i]
+        slot += 1
 
 
 cdef void add_totals(Record* records, uint32_t slots) noexcept nogil:
@@ -88,23 +102,26 @@ cdef class NodeWriter:
         self, const Child* children, uint32_t child_count, const Record* records,
         uint32_t record_count, float backoff, float stop
     ) noexcept nogil:
-        cdef uint32_t child_slots = slots_for(child_count), record_slots = slots_for(record_count)
-        cdef Py_ssize_t size = node_cells(child_slots, record_slots), slot
+        cdef Py_ssize_t entries = <Py_ssize_t>child_count + record_count, slot
+        if reserve(&self.scratch, &self.scratch_capacity, 2 * entries + 1) < 0:
+            return -1
+        cdef uint64_t* arranged = self.scratch + 2 * <Py_ssize_t>child_count
+        cdef uint32_t child_slots = arrange(children, child_count, self.scratch)
+        cdef uint32_t record_slots = arrange(<const Child*>records, record_count, arranged)
+        cdef Py_ssize_t size = node_cells(child_slots, record_slots)
         cdef int64_t address = self.origin + self.used // 2
-        if reserve(&self.cells, &self.capacity, self.used + size) < 0 or reserve(
-            &self.scratch, &self.scratch_capacity, 2 * <Py_ssize_t>max(child_slots, record_slots)
-        ) < 0:
+        if reserve(&self.cells, &self.capacity, self.used + size) < 0:
             return -1
         cdef Node* node = <Node*>(self.cells + self.used)
         cdef Child* table = <Child*>(node + 1)
         memset(self.cells + self.used + size - 2, 0, 2 * sizeof(uint64_t))  # any padding
         node.children, node.records = child_slots, record_slots
         node.backoff, node.stop = backoff, stop
-        lay_out(children, child_count, table, self.scratch)
+        lay_out(children, child_count, self.scratch, table, child_slots)
         for slot in range(child_slots):
             if leaf_code(table + slot) == 0 and table[slot].key != EMPTY:
                 table[slot].target = <uint32_t>(address - table[slot].target)
-        lay_out(<const Child*>records, record_count, table + child_slots, self.scratch)
+        lay_out(<const Child*>records, record_count, arranged, table + child_slots, record_slots)
         if record_count > LISTED:
             add_totals(<Record*>(table + child_slots), record_slots)
         self.used += size
@@ -127,8 +144,9 @@ cdef class NodeWriter:
         return address
 
     def finish(self):
-        """The cells written so far."""
-        result = np.empty(self.used, np.uint64)
+        """The cells written so far, padded."""
+        result = np.empty(self.used + PADDING, np.uint64)
+        result[self.used:] = 0
         cdef uint64_t[::1] out = result
         if self.used:
             with nogil:

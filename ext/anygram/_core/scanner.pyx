@@ -12,27 +12,12 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memchr, memcmp
 
-from anygram._core.common cimport END, START, UNKNOWN
+from anygram._core.common cimport END, START, UNKNOWN, lowest_bit
 from anygram._core.lexicon cimport (
     ABSENT, Lexicon, Slot, Table, find_with_head, hash_text, load_head
 )
 
 import numpy as np
-
-cdef extern from * nogil:
-    """
-    #if defined(_MSC_VER)
-    #include <intrin.h>
-    static int anygram_lowest_bit(unsigned long long bits) {
-        unsigned long place;
-        _BitScanForward64(&place, bits);
-        return (int)place;
-    }
-    #else
-    #define anygram_lowest_bit(bits) __builtin_ctzll(bits)
-    #endif
-    """
-    int lowest_bit "anygram_lowest_bit" (uint64_t bits)
 
 cdef enum:
     WORDS = 0

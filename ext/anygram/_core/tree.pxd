@@ -9,11 +9,14 @@ not a node but a leaf, which points into the training text.
 cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
-from anygram._core.common cimport BREAK, MAX_CONTEXT, SYMBOL_BITS, symbol_t
+from anygram._core.common cimport (
+    BREAK, MAX_CONTEXT, SYMBOL_BITS, lowest_bit, match_eight, symbol_t,
+)
 from anygram._core.predictor cimport Predictor
 
 cdef enum:
     LISTED = 8  # a table of up to this many cells is a plain list; a longer one is hashed
+    PADDING = 8  # cells after the last node
     EMPTY = BREAK  # the key of an unused slot in a hashed table
     BLOCK = 16  # hashed records are followed by a running total of `own` for each BLOCK slots
     WEIGHT_ONE = 48  # a leaf with code c holds ((c - 1) / WEIGHT_ONE) ** 2 customers
@@ -61,6 +64,7 @@ cdef class Tree(Predictor):
     cdef const uint64_t* cells
     cdef const uint64_t* cells_end
     cdef const Node* root
+    cdef const Child* firsts  # the root's child for each symbol; all zero if it has none
     cdef const double* unigram
     cdef const double* unigram_totals
     cdef Text history  # the contexts that leaves point into
@@ -99,34 +103,35 @@ cdef inline uint32_t scramble(symbol_t symbol) noexcept nogil:
 
 
 cdef inline uint32_t home_slot(symbol_t symbol, uint32_t slots) noexcept nogil:
-    """Where the search for a symbol begins."""
-    return (<uint64_t>scramble(symbol) * slots) >> 32 if slots > LISTED else 0
+    """Where the search for a symbol begins: zero in a list, and never among the last slots."""
+    cdef uint32_t homes = max(slots - slots // 64, <uint32_t>LISTED) - (LISTED - 1)
+    return (<uint64_t>scramble(symbol) * homes) >> 32
+
+
+cdef inline uint32_t find_slot(
+    const Child* table, uint32_t slots, symbol_t symbol, uint32_t slot
+) noexcept nogil:
+    """The slot of a symbol in a table of either kind, given its home; or at least `slots`.
+
+    A hashed table is in order of `scramble`, and an entry lies at its home or as soon after as it
+    can. Nearly all are within eight slots of it, which are compared at once, with no branch: that
+    may read past a list, so PADDING cells end the tree.
+    """
+    cdef uint32_t matches = match_eight(table + slot, BREAK, symbol)
+    cdef symbol_t key = table[slot + LISTED - 1].key & BREAK
+    if (slots > LISTED) & (key != EMPTY) & (scramble(key) < scramble(symbol)):
+        for slot in range(slot + LISTED, slots):
+            key = table[slot].key & BREAK
+            if key == EMPTY or scramble(key) >= scramble(symbol):
+                return slot if key == symbol else slots
+        return slots
+    return (slot + lowest_bit(matches | 1 << LISTED)) | -<uint32_t>(matches == 0)
 
 
 cdef inline const Child* find(const Child* table, uint32_t slots, symbol_t symbol) noexcept nogil:
-    """The cell of a symbol in a table of either kind, or NULL.
-
-    A hashed table is in order of `scramble`. An entry lies at its home slot, or as near as its
-    neighbours allow, with no unused slot between.
-    """
-    cdef uint32_t key, wanted = scramble(symbol)
-    cdef int64_t slot
-    cdef const Child* found = NULL
-    if slots <= LISTED:
-        for slot in range(slots):
-            found = table + slot if table[slot].key & BREAK == symbol else found
-        return found
-    slot = home_slot(symbol, slots)
-    key = table[slot].key & BREAK
-    if scramble(key) < wanted:
-        while key != EMPTY and scramble(key) < wanted and slot + 1 < slots:
-            slot += 1
-            key = table[slot].key & BREAK
-    else:
-        while key != EMPTY and scramble(key) > wanted and slot > 0:
-            slot -= 1
-            key = table[slot].key & BREAK
-    return table + slot if key == symbol else NULL
+    """The cell of a symbol, or NULL."""
+    cdef uint32_t slot = find_slot(table, slots, symbol, home_slot(symbol, slots))
+    return table + slot if slot < slots else NULL
 
 
 cdef inline const Record* find_record(const Node* node, symbol_t symbol) noexcept nogil:

@@ -8,26 +8,30 @@ cimport cython
 from libc.math cimport exp, log10
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy
 
 import numpy as np
 
-from anygram._core.common cimport BREAK, MAX_CONTEXT, is_boundary, prefetch, symbol_t
+from anygram._core.common cimport BREAK, MAX_CONTEXT, START, is_boundary, prefetch, symbol_t
 from anygram._core.predictor cimport Predictor
 from anygram._core.rng cimport Rng, uniform
 
 cdef enum:
-    BATCH = 256  # positions that descend together, so that their cache misses overlap
+    BATCH = 48  # positions that descend together, so that their cache misses overlap
 
 cdef double LN10 = 2.302585092994046
 
 cdef struct Descent:
     # One position on its way down the tree.
     const Node* node
-    int64_t leaf  # a position in the stored text, once the nodes have run out
     double current  # p_k at the depth reached
     double settled  # the mass of the depths already passed
     double reach  # the probability of getting this deep
-    uint32_t code  # the leaf's weight
+    Child child  # the latest taken
+    symbol_t symbol
+    symbol_t older  # the next symbol of the context
+    uint32_t record_home, child_home
+    int depth  # of its leaf, if it comes to one
     bint seen  # the symbol has had a record at every depth so far
 
 
@@ -51,7 +55,7 @@ cdef class Tree(Predictor):
         const double[:, ::1] hyper=None, double tail_pass=1, Predictor base=None,
         double base_weight=0,
     ):
-        if not 0 <= root < cells.shape[0] // 2 or not 3 <= unigram.shape[0] < BREAK:
+        if not 0 <= root < (cells.shape[0] - PADDING) // 2 or not 3 <= unigram.shape[0] < BREAK:
             raise ValueError("the tree has no root")
         if not 0 <= leaf_depth <= max_depth <= MAX_CONTEXT:
             raise ValueError("the tree's depth is out of range")
@@ -59,12 +63,20 @@ cdef class Tree(Predictor):
             raise ValueError("the tree lacks hyperparameters")
         if base is not None and base.size != unigram.shape[0]:
             raise ValueError("the tree and its base differ in size")
-        self.cells, self.cells_end = &cells[0], &cells[0] + cells.shape[0]
+        self.cells, self.cells_end = &cells[0], &cells[0] + cells.shape[0] - PADDING
         self.root = <const Node*>self.cells + root
         if not is_whole(self.cells_end, self.root):
             raise ValueError("the root is cut short")
         cdef const double[::1] totals = np.cumsum(unigram)
-        self.arrays = (cells, unigram, totals, history, symbols, hyper)
+        cdef uint64_t[::1] firsts = np.zeros(unigram.shape[0], np.uint64)
+        cdef const Child* child
+        cdef uint32_t slot
+        for slot in range(self.root.children if max_depth else 0):
+            child = children_of(self.root) + slot
+            if child.key & BREAK < firsts.shape[0]:
+                (<Child*>&firsts[0])[child.key & BREAK] = child[0]
+        self.firsts = <const Child*>&firsts[0]
+        self.arrays = (firsts, cells, unigram, totals, history, symbols, hyper)
         self.size, self.unigram, self.unigram_totals = unigram.shape[0], &unigram[0], &totals[0]
         self.max_depth, self.leaf_depth, self.logarithmic = max_depth, leaf_depth, logarithmic
         self.base, self.base_weight = base, base_weight if base is not None else 0
@@ -210,73 +222,98 @@ cdef void score_batch(
 ) noexcept nogil:
     """Moves all positions down one level at a time: asks for their memory, then reads it."""
     cdef Descent descents[BATCH]
-    cdef int going[BATCH]
-    cdef int leaves[BATCH]
-    cdef int leaf_depths[BATCH]
-    cdef int i, j, depth = 0, going_count = 0, kept, leaf_count = 0
+    cdef Descent* going[BATCH + 1]
+    cdef Descent* seeking[BATCH + 1]
+    cdef Descent* leaves[BATCH + 1]
     cdef Descent* descent
     cdef const Node* node
-    cdef const Child* child
-    cdef const Record* record
+    cdef const Child* table
+    cdef const symbol_t* latest
+    cdef const Node* lowest = <const Node*>tree.cells
+    cdef const uint64_t* cells_end = tree.cells_end
+    cdef Py_ssize_t i, depth = 0, goers = 0, seekers, kept, leaf_count = 0
+    cdef uint32_t slot
+    cdef bint found
+    cdef double stop
+    cdef float own
     for i in range(count):
         descent = descents + i
         descent.node, descent.settled, descent.reach, descent.seen = tree.root, 0, 1, True
         if is_boundary(symbols[i]):
             descent.current = 0 if Arithmetic is char else 1
             continue
-        descent.current = tree.unigram[symbols[i]]
+        descent.symbol, descent.current = symbols[i], tree.unigram[symbols[i]]
         if Arithmetic is char:
             descent.current = log10(descent.current)
         elif tree.base is not None:
             descent.current += tree.base_weight * (out[i] - descent.current)
-        going[going_count] = i
-        going_count += 1
+        if here[i - 1] != BREAK:
+            descent.child, going[goers] = tree.firsts[here[i - 1]], descent
+            goers += 1
 
-    while going_count:
-        kept = 0
-        for j in range(going_count):
-            i = going[j]
-            descent = descents + i
-            node = descent.node
-            if depth > 0:
-                record = find_record(node, symbols[i]) if descent.seen else NULL
-                if Arithmetic is char:
-                    descent.current = record.own if record else descent.current + node.backoff
-                else:
-                    descent.seen = record != NULL
-                    descent.current = descent.current * node.backoff + (record.own if record else 0)
-            child = next_child(tree, node, here + i, depth)
-            if child == NULL:
-                continue
+    while True:
+        # Queues are always written and then kept or not, since a branch would be a coin toss.
+        kept, depth = 0, depth + 1
+        for descent in going[:goers]:
+            node, found = descent.node, leaf_code(&descent.child) != 0
             if Arithmetic is int:
-                descent.settled += descent.reach * node.stop * descent.current
-                descent.reach -= descent.reach * node.stop
-                if leaf_code(child):
-                    descent.leaf, descent.code = child.target, leaf_code(child)
-                    prefetch(<const char*>tree.history.data + descent.leaf * tree.history.width)
-                    leaves[leaf_count], leaf_depths[leaf_count] = i, depth + 1
-                    leaf_count += depth < tree.leaf_depth
-                    continue
-            descent.node = child_node(tree.cells, node, child)
+                stop = descent.reach * node.stop
+                descent.settled += stop * descent.current
+                descent.reach -= stop
+                descent.depth, leaves[leaf_count] = depth, descent
+                leaf_count += found
+            found = (not found) & (<uint64_t>descent.child.target - 1 < <uint64_t>(node - lowest))
+            descent.node, going[kept] = node - (descent.child.target & -<uint32_t>found), descent
             prefetch(descent.node)
-            going[kept] = i
-            kept += descent.node != NULL
-        depth += 1
-        going_count = 0
-        for j in range(kept):
-            i = going[j]
-            node = descents[i].node
-            if not is_whole(tree.cells_end, node):
-                continue
-            prefetch(records_of(node) + home_slot(symbols[i], node.records))
-            if node.children > LISTED and not is_boundary(here[i - depth]):
-                prefetch(children_of(node) + home_slot(here[i - depth - 1], node.children))
-            going[going_count] = i
-            going_count += 1
+            kept += found
+        if kept == 0:
+            break
 
-    for j in range(leaf_count):
-        i = leaves[j]
-        follow_leaf(tree, descents + i, here + i, symbols[i], leaf_depths[j])
+        goers = seekers = 0
+        for descent in going[:kept]:
+            node = descent.node
+            if not is_whole(cells_end, node):
+                continue
+            if Arithmetic is char:
+                descent.current += node.backoff
+            else:
+                descent.current *= node.backoff
+            latest = here + (descent - descents) - depth
+            descent.older = latest[-<Py_ssize_t>(latest[0] != START)]
+            descent.record_home = home_slot(descent.symbol, node.records * descent.seen)
+            descent.child_home = home_slot(descent.older, node.children)
+            prefetch_window(records_of(node) + descent.record_home if descent.seen else <const Record*>node)
+            prefetch_window(children_of(node) + descent.child_home)
+            seeking[seekers] = going[goers] = descent
+            seekers += descent.seen
+            goers += (latest[0] != START) & (descent.older != BREAK) & (node.children > 0)
+
+        for descent in seeking[:seekers]:
+            node = descent.node
+            table = <const Child*>records_of(node)
+            slot = find_slot(table, node.records, descent.symbol, descent.record_home)
+            found = slot < node.records
+            own = (<const Record*>table)[min(slot, descent.record_home | -<uint32_t>found)].own
+            if Arithmetic is char:
+                descent.current = own if found else descent.current
+            else:
+                descent.current += masked(own, found)
+                descent.seen = found
+
+        kept, goers = goers if depth < tree.max_depth else 0, 0
+        for descent in going[:kept]:
+            node = descent.node
+            slot = find_slot(children_of(node), node.children, descent.older, descent.child_home)
+            found = slot < node.children
+            slot = min(slot, descent.child_home | -<uint32_t>found)  # a slot that is at hand
+            descent.child, going[goers] = children_of(node)[slot], descent
+            goers += found
+
+    for descent in leaves[:leaf_count]:
+        prefetch(<const char*>tree.history.data + <size_t>descent.child.target * tree.history.width)
+    for descent in leaves[:leaf_count]:
+        if descent.depth <= tree.leaf_depth:
+            follow_leaf(tree, descent, here + (descent - descents))
     for i in range(count):
         if Arithmetic is char:
             out[i] = exp(LN10 * descents[i].current)
@@ -284,13 +321,26 @@ cdef void score_batch(
             out[i] = descents[i].settled + descents[i].reach * descents[i].current
 
 
-cdef inline void follow_leaf(
-    Tree tree, Descent* descent, const symbol_t* here, symbol_t symbol, int depth
-) noexcept nogil:
-    cdef double customers = leaf_customers(descent.code)
-    cdef double matches = symbol_at(&tree.symbols, descent.leaf) == symbol
+cdef inline void prefetch_window(const void* first) noexcept nogil:
+    prefetch(first)
+    prefetch(<const Child*>first + LISTED - 1)
+
+
+cdef inline float masked(float value, bint keep) noexcept nogil:
+    """The value or zero, with no branch."""
+    cdef uint32_t bits
+    memcpy(&bits, &value, 4)
+    bits &= -<uint32_t>keep
+    memcpy(&value, &bits, 4)
+    return value
+
+
+cdef inline void follow_leaf(Tree tree, Descent* descent, const symbol_t* here) noexcept nogil:
+    cdef double customers = leaf_customers(leaf_code(&descent.child))
+    cdef double matches = symbol_at(&tree.symbols, descent.child.target) == descent.symbol
     cdef Step step
-    for depth in range(depth, leaf_reach(tree, descent.leaf, here, depth) + 1):
+    cdef int depth = descent.depth
+    for depth in range(depth, leaf_reach(tree, descent.child.target, here, depth) + 1):
         leaf_step(tree, depth, customers, &step)
         descent.current = descent.current * step.backoff + matches * step.only.own
         descent.settled += descent.reach * step.stop * descent.current

@@ -10,5 +10,6 @@ def sweep(
     stream: int,
     visits: Array | None = None,
     survivals: Array | None = None,
+    measure: bool = True,
 ) -> float: ...
 def trace(shard: Shard, levels: int) -> tuple[Offsets, Array]: ...

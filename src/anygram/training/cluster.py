@@ -4,7 +4,6 @@ Every task is a pure function of files and of earlier tasks, so Dask can rebuild
 held, and the model is the one that threads would have given.
 """
 
-import copy
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -141,8 +140,13 @@ def _build(builder: Callable[[], Shard]) -> Shard:
 
 def _on_copy(shard: Shard, call: tuple[Any, tuple[Any, ...]]) -> tuple[Shard, Any]:
     """Dask may run a task again, so it must find its input as it was."""
-    changing = {name: copy.copy(value) for name, value in vars(shard).items() if name not in FIXED}
-    shard = replace(shard, **changing)
+    # Arrays that Dask has moved may lie at any address, and the kernels need them aligned.
+    arrays = {
+        name: np.require(value, requirements="A") if name in FIXED else value.copy()
+        for name, value in vars(shard).items()
+        if isinstance(value, np.ndarray)
+    }
+    shard = replace(shard, **arrays)
     return shard, call[0](shard, *call[1])
 
 

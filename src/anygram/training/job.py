@@ -16,7 +16,7 @@ import numpy as np
 from anygram import __version__
 from anygram.corpus import Corpus, ReadOptions, read
 from anygram.corpus.sources import corpus_files
-from anygram.errors import AnygramError, FileError, OptionError
+from anygram.errors import AnygramError, FileError, OptionError, check_path
 from anygram.formats.mapped import FileArray, drop_pages
 from anygram.parallel import thread_count, thread_map
 from anygram.progress import track
@@ -141,6 +141,9 @@ def training_job(source: Any, options: TrainOptions, recipe: object = None) -> I
         cap = math.inf if size < SMALL_FILES else available_memory()
     threads = int(max(1, min(threads, cap / 2 / PER_THREAD)))
     parent = options.get("scratch")
+    for name in "scratch", "checkpoint":
+        if options.get(name) is not None:
+            check_path(name, options.get(name))
     if parent is not None and not os.path.isdir(parent):
         raise FileError(f"scratch must be a folder that exists, and {parent} is not")
     scratch = Scratch(parent)

@@ -1,7 +1,6 @@
 """How much memory a run may use."""
 
 import re
-from numbers import Integral
 from pathlib import Path
 
 from anygram.errors import OptionError
@@ -11,7 +10,7 @@ LEAST = 128 << 20  # Python, NumPy and one shard
 
 def memory_cap(memory: str | int) -> int:
     """Bytes, from a number of them or from a size such as "400M" or "1.5GB"."""
-    size = int(memory) if isinstance(memory, Integral) else 0
+    size = 0
     if match := re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?([KMGT]?)(?:I?B)?", str(memory).upper()):
         size = int(float(match[1]) * 1024 ** " KMGT".index(match[2] or " "))
     if size < LEAST:

@@ -38,6 +38,7 @@ class _Round(NamedTuple):
     stream: int
     groups: int
     averaging: bool
+    measure: bool
     ancestors: Shard | None
 
 
@@ -79,7 +80,15 @@ class Sampler:
         ancestors, stream = self.forest.ancestors, self.sweeps * STREAMS
         base = 1 / (self.forest.text.size - 1)
         round_ = _Round(
-            self.hyper, base, self.variable, self.seed, stream, self.groups, averaging, ancestors
+            self.hyper,
+            base,
+            self.variable,
+            self.seed,
+            stream,
+            self.groups,
+            averaging,
+            self.callback is not None,
+            ancestors,
         )
         log_likelihood, histograms, moves = 0.0, np.zeros((), np.int64), []
         for part, histogram, report, moved in self.forest.store.update(_sweep_shard, round_):
@@ -171,14 +180,16 @@ def _add_sample(shard: Shard, variable: bool) -> None:
 def _sweep_shard(
     shard: Shard, round_: _Round
 ) -> tuple[float, Array, tuple[Ids, Array] | None, tuple[Ids, Array]]:
-    hyper, base, variable, seed, stream, groups, averaging, ancestors = round_
+    hyper, base, variable, seed, stream, groups, averaging, measure, ancestors = round_
     _borrow(shard, ancestors)
     if averaging and len(shard.sums) == 0:
         shard.open_sums(variable)
     view, visits = shard.view(), _visits(shard)[: len(shard.lineage)]
     before = visits.copy()
     sums = (shard.visits, shard.survivals) if averaging and variable else (None, None)
-    log_likelihood = gibbs.sweep(view, hyper, base, variable, seed, stream + shard.number, *sums)
+    log_likelihood = gibbs.sweep(
+        view, hyper, base, variable, seed, stream + shard.number, *sums, measure
+    )
     if averaging:
         _add_sample(shard, variable)
     report = None if ancestors is None else shard.report(ancestors)

@@ -17,23 +17,27 @@ UNSEATED, HELD_OUT = 255, 254
 FIXED = ("tokens", "contexts", "lineage")  # a shard's arrays that no pass changes
 
 
-def _words(*names: str) -> list[tuple[str, str]]:
-    return [(name, "u4") for name in names]
+def _struct(*words: str, small: tuple[str, ...] = ()) -> np.dtype:
+    fields = [(name, "u4") for name in words] + [(name, "u1") for name in small]
+    return np.dtype(fields, align=True)
 
 
-TOKEN = np.dtype(
-    _words("position", "dish", "context", "leaf")
-    + [(name, "u1") for name in ("dish_depth", "context_depth", "span", "padding")]
+TOKEN = _struct(
+    "position", "dish", "context", "leaf", small=("dish_depth", "context_depth", "span", "padding")
 )
-CONTEXT = np.dtype(
-    _words("parent", "symbol", "depth", "first_token", "first_child_token", "end_token")
-    + _words("first_dish", "end_dish")
+CONTEXT = _struct(
+    "parent",
+    "symbol",
+    "depth",
+    "first_token",
+    "first_child_token",
+    "end_token",
+    "first_dish",
+    "end_dish",
 )
-RESTAURANT = np.dtype(_words("customers", "tables", "stops", "passes"))
-DISH = np.dtype(
-    _words("parent", "symbol", "occurrences", "customers", "tables", "first_bin", "bins")
-)
-BIN = np.dtype(_words("size", "tables"))
+RESTAURANT = _struct("customers", "tables", "stops", "passes")
+DISH = _struct("parent", "symbol", "occurrences", "customers", "tables", "first_bin", "bins")
+BIN = _struct("size", "tables")
 
 
 def _none(dtype: np.dtype | str, *shape: int) -> Callable[[], Array]:
