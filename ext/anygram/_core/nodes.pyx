@@ -1,9 +1,10 @@
 """Writes nodes in the layout that tree.pxd describes."""
 
+from cython cimport view
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free, realloc
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 import numpy as np
 
@@ -144,11 +145,14 @@ cdef class NodeWriter:
         return address
 
     def finish(self):
-        """The cells written so far, padded."""
-        result = np.empty(self.used + PADDING, np.uint64)
-        result[self.used:] = 0
-        cdef uint64_t[::1] out = result
-        if self.used:
-            with nogil:
-                memcpy(&out[0], self.cells, self.used * sizeof(uint64_t))
-        return result
+        """Hands over the cells, padded, and leaves the writer empty."""
+        cdef Py_ssize_t size = self.used + PADDING
+        cdef void* fitted = realloc(self.cells, size * sizeof(uint64_t))
+        if fitted == NULL:
+            raise MemoryError
+        memset(<uint64_t*>fitted + self.used, 0, PADDING * sizeof(uint64_t))
+        self.cells, self.capacity = <uint64_t*>fitted, size
+        cdef view.array cells = <uint64_t[:size]>self.cells
+        cells.callback_free_data = free
+        self.cells, self.used, self.capacity = NULL, 0, 0
+        return np.frombuffer(cells, np.uint64)

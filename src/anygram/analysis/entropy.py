@@ -73,5 +73,12 @@ def _class_entropies(
             kernel.add_rows(classes @ emissions[span].T, floor[span], totals)
         known[symbols] = totals
 
-    list(thread_map(fill, pieces(np.unique(previous[np.isnan(known[previous])]), ROWS), threads))
+    from threadpoolctl import threadpool_limits
+
+    missing = np.unique(previous[np.isnan(known[previous])])
+    if len(missing) > ROWS:
+        with threadpool_limits(1, "blas"):  # its threads and ours would crowd each other
+            list(thread_map(fill, pieces(missing, ROWS), threads))
+    elif len(missing):
+        fill(missing)
     return known[previous]

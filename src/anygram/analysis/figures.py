@@ -6,6 +6,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from anygram.errors import require
+from anygram.formats.output import printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,14 +45,9 @@ def new_figure(
     return figure, axes
 
 
-def visible(text: object) -> str:
-    """Text with its control characters spelled out."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(text))
-
-
 def label(text: object) -> str:
     """A user's text as a label, which Matplotlib will not read as mathematics."""
-    return visible(text).replace("$", r"\$")
+    return printable(text).replace("$", r"\$")
 
 
 def finished(figure: "Figure") -> "Figure":

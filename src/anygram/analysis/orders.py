@@ -10,6 +10,7 @@ import numpy as np
 from anygram._core import depths, recall
 from anygram.corpus import Corpus, is_batch
 from anygram.errors import OptionError, check_integer
+from anygram.formats.output import printable
 from anygram.models.base import Model
 from anygram.models.mixture import Mixture
 from anygram.models.tree import TreeModel
@@ -175,14 +176,12 @@ def digit_lines(symbols: list[str], lengths: Any, width: int = 78) -> str:
     """Lines of symbols, each above a line of their context lengths."""
     from unicodedata import east_asian_width
 
-    from anygram.analysis.figures import visible
-
     width = check_integer("width", width, 1)
     spaced = any(len(symbol) > 1 for symbol in symbols if symbol not in ("</s>", "<unk>"))
     lines: list[str] = []
     above = below = ""
     for symbol, length in zip(symbols, lengths, strict=True):
-        shown = "¶" if symbol == "</s>" else visible(symbol).replace(" ", "_") + " " * spaced
+        shown = "¶" if symbol == "</s>" else printable(symbol).replace(" ", "_") + " " * spaced
         size = sum(1 + (east_asian_width(char) in "WF") for char in shown)
         if below and len(below) + size > width:
             lines, above, below = [*lines, above, below], "", ""

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
 from typing import TYPE_CHECKING
 
-from anygram.analysis.figures import svg, visible
-from anygram.formats.atomic import replacing
+from anygram.analysis.figures import svg
+from anygram.formats.output import open_output, printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -78,8 +78,8 @@ class Page:
         return "\n".join([*head, *self._body, "</body>\n</html>\n"])
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        with replacing(path) as scratch:
-            scratch.write_bytes(self.html().encode())
+        with open_output(path) as file:
+            file.write(self.html().encode())
 
 
 def _element(tag: str, content: object, attributes: str = "") -> str:
@@ -91,4 +91,4 @@ def _escaped(value: object) -> str:
         return f"{int(value):,}"
     if isinstance(value, Real):
         return "∞" if value == math.inf else f"{float(value):,.1f}"
-    return html.escape(visible(value))
+    return html.escape(printable(value))

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import click
 
 from anygram import __version__
-from anygram.cli.common import printable
 from anygram.errors import AnygramError
+from anygram.formats.output import printable
 
 # A command's name, and the module whose `command` it is.
 COMMANDS = {

@@ -6,10 +6,11 @@ from typing import Any
 
 import click
 
-from anygram.cli.common import FILE, check_output, given, printable, reading_options, threads_option
+from anygram.cli.common import FILE, check_output, given, reading_options, threads_option
 from anygram.errors import OptionError
 from anygram.formats.classes import class_lines, write_classes
 from anygram.formats.native import is_native
+from anygram.formats.output import printable
 from anygram.models.aggregate import Aggregate
 from anygram.models.loading import load
 from anygram.models.pairs import training_pairs

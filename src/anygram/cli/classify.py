@@ -15,12 +15,12 @@ from anygram.cli.common import (
     echo_table,
     encoding_option,
     given,
-    printable,
     threads_option,
 )
 from anygram.cli.folds import folds_option, model_options, seed_option
 from anygram.corpus import Corpus, ReadOptions, read
 from anygram.errors import InputError
+from anygram.formats.output import printable
 from anygram.symbols import Array
 
 Files = list[tuple[str, Path]]

@@ -1,9 +1,9 @@
 """Columns and pictures as the inspecting commands write them."""
 
 import csv
+import io
 import json
 import re
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any, TextIO
 import click
 import numpy as np
 
-from anygram.cli.common import FILE, printable
+from anygram.cli.common import FILE, check_output
 from anygram.errors import OptionError, require
 from anygram.formats.atomic import replacing
+from anygram.formats.output import open_output, printable
 from anygram.symbols import Array
 
 if TYPE_CHECKING:
@@ -36,8 +37,6 @@ def chosen_text(path: Path | None, literal: str | None) -> Any:
 
 def check_outputs(inputs: Sequence[Path | None], output: Path, *pictures: Path | None) -> None:
     """Refuses, before the work, what could not or should not be written."""
-    from anygram.cli.common import check_output
-
     for path in filter(None, (output, *pictures)):
         check_output(path, tuple(filter(None, inputs)))
     for path in filter(None, pictures):
@@ -53,13 +52,10 @@ def save_figure(figure: "Figure", path: Path) -> None:
 
 @contextmanager
 def opened(output: Path) -> Iterator[TextIO]:
-    if str(output) == "-":
-        yield sys.stdout
-        return
-    from xopen import xopen
-
-    with replacing(output) as scratch, xopen(scratch, "wt", encoding="utf-8", newline="") as file:
+    with open_output(output) as stream:
+        file = io.TextIOWrapper(stream, "utf-8", newline="")
         yield file
+        file.detach()  # flushes, and leaves the stream open for its owner
 
 
 def write_columns(columns: Mapping[str, Array], output: Path, kind: str | None) -> None:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import click
 
 from anygram.errors import FileError
+from anygram.formats.output import printable
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -47,13 +48,6 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def printable(text: str) -> str:
-    """Text with its control characters spelled out, so that it cannot drive a terminal."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-
-
 def echo_table(rows: Sequence[Sequence[object]]) -> None:
     """Prints rows in columns, the first to the left and the others to the right."""
     cells = [[printable(str(value)) for value in row] for row in rows]
@@ -78,3 +72,10 @@ def check_output(output: Path, texts: tuple[Path, ...]) -> None:
         raise FileError(f"cannot write {output}; name a file in a folder that exists")
     if output.exists() and any(text.exists() and output.samefile(text) for text in texts):
         raise FileError(f"{output} is also an input; choose another name for the output")
+
+
+def save_page(page: Any, output: Path) -> None:
+    """Writes a report, and says where."""
+    page.save(output)
+    if str(output) != "-":
+        click.echo(f"saved {click.format_filename(output)}", err=True)

@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from anygram.cli.common import FILE, encoding_option, given, printable, threads_option
+from anygram.cli.common import FILE, encoding_option, given, threads_option
+from anygram.formats.output import printable
 
 order_option = click.option(
     "--order", type=int, help="The longest n-gram.  [default: the model's fixed order, or 5]"

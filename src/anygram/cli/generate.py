@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from anygram.cli.common import FILE, given, printable, threads_option
+from anygram.cli.common import FILE, given, threads_option
+from anygram.formats.output import printable
 from anygram.models.loading import load
 
 

@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-from anygram.cli.common import FILE, printable
+from anygram.cli.common import FILE
+from anygram.formats.output import printable
 from anygram.models.loading import load
 
 SHOWN = 6  # values of a long list

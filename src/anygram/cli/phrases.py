@@ -8,7 +8,8 @@ import numpy as np
 
 from anygram.analysis.phrases import phrases
 from anygram.cli import columns
-from anygram.cli.common import FILE, given, printable
+from anygram.cli.common import FILE, given
+from anygram.formats.output import printable
 from anygram.models.loading import load
 
 

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from anygram.cli.common import FILE, encoding_option, given, printable, threads_option
+from anygram.cli.common import FILE, encoding_option, given, threads_option
 from anygram.cli.export import order_option
+from anygram.formats.output import printable
 
 if TYPE_CHECKING:
     from anygram.models.backoff import Backoff

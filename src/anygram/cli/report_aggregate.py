@@ -10,6 +10,7 @@ from anygram.cli.common import (
     check_output,
     given,
     reading_options,
+    save_page,
     threads_option,
     whole_numbers,
 )
@@ -43,8 +44,4 @@ def command(train: Path, test: Path, output: Path, **options: Any) -> None:
     settings = {name: options.pop(name) for name in _STUDY_OPTIONS if name in options}
     results = study(read_data(train, test, **options), threads=options.get("threads"), **settings)
     page = report(results, f"It trains on {train.name} and is tested on {test.name}.")
-    if str(output) == "-":
-        click.echo(page.html(), nl=False)
-    else:
-        page.save(output)
-        click.echo(f"saved {click.format_filename(output)}", err=True)
+    save_page(page, output)

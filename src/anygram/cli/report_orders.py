@@ -10,6 +10,7 @@ from anygram.cli.common import (
     check_output,
     given,
     reading_options,
+    save_page,
     threads_option,
     whole_numbers,
 )
@@ -32,8 +33,4 @@ def command(train: Path, test: Path, output: Path, **options: Any) -> None:
     require("matplotlib", "plot")  # before the work, not after it
     check_output(output, (train, test))
     page = report(train, test, **given(options))
-    if str(output) == "-":
-        click.echo(page.html(), nl=False)
-    else:
-        page.save(output)
-        click.echo(f"saved {click.format_filename(output)}", err=True)
+    save_page(page, output)

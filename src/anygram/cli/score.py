@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from anygram.analysis.collection import FORMATS, score_file
-from anygram.cli.common import FILE, adapt_option, encoding_option, printable, threads_option
+from anygram.cli.common import FILE, adapt_option, encoding_option, threads_option
+from anygram.formats.output import printable
 
 
 @click.command("score")

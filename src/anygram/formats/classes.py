@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 
-from anygram.formats.atomic import replacing
+from anygram.formats.output import open_output
 
 
 def class_lines(classes: Mapping[str, int]) -> Iterator[str]:
@@ -17,7 +17,5 @@ def class_lines(classes: Mapping[str, int]) -> Iterator[str]:
 
 def write_classes(classes: Mapping[str, int], path: str | os.PathLike[str]) -> None:
     """Writes what `Aggregate.hard_classes` returns, compressed if the name says so."""
-    from xopen import xopen
-
-    with replacing(path) as scratch, xopen(scratch, "wb", threads=0) as file:
+    with open_output(path) as file:
         file.write("".join(class_lines(classes)).encode())

@@ -179,9 +179,3 @@ class Aggregate(PairModel):
         """The start and the end, and the unknown symbol unless training saw it."""
         count = self.emissions[UNKNOWN] @ self.marginal * self.settings.get("tokens", 0)
         return [START, END] if count > 1.01 * UNSEEN else [UNKNOWN, START, END]
-
-    def _ranked(self, scores: Array, top: int) -> list[tuple[str, float]]:
-        top = min(check_integer("top", top, 1), len(scores))
-        best = np.argpartition(-scores, top - 1)[:top]
-        best = best[np.lexsort((best, -scores[best]))]
-        return [(self.vocabulary[i], float(scores[i])) for i in best.tolist() if scores[i] > 0]

@@ -113,11 +113,7 @@ class Model:
         self, context: Any = "", top: int = 10, *, start: bool = True
     ) -> list[tuple[str, float]]:
         """The likeliest next symbols, with their probabilities."""
-        top = min(check_integer("top", top, 1), len(self.vocabulary))
-        mass = self.distribution(context, start=start)
-        best = np.argpartition(-mass, top - 1)[:top]
-        best = best[np.lexsort((best, -mass[best]))]
-        return [(self.vocabulary[i], float(mass[i])) for i in best.tolist() if mass[i] > 0]
+        return self._ranked(self.distribution(context, start=start), top)
 
     def surprisal(self, texts: Any, **options: Any) -> dict[str, Array]:
         """A row for each symbol, as columns. See `anygram.analysis.surprisal.surprisal`."""
@@ -160,6 +156,12 @@ class Model:
         info = {"model": self.kind, "unit": self.tokenizer.unit, "vocabulary": len(self.vocabulary)}
         parts = {"parts": [part.info() for part in self.parts]} if self.parts else {}
         return {**info, **self.settings, **parts}
+
+    def _ranked(self, scores: Array, top: int) -> list[tuple[str, float]]:
+        top = min(check_integer("top", top, 1), len(scores))
+        best = np.argpartition(-scores, top - 1)[:top]
+        best = best[np.lexsort((best, -scores[best]))]
+        return [(self.vocabulary[i], float(scores[i])) for i in best.tolist() if scores[i] > 0]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.tokenizer, dict(self.settings), dict(self.arrays), self.parts)

@@ -141,7 +141,7 @@ def _build(builder: Callable[[], Shard]) -> Shard:
 def _on_copy(shard: Shard, call: tuple[Any, tuple[Any, ...]]) -> tuple[Shard, Any]:
     """Dask may run a task again, so it must find its input as it was."""
     # Arrays that Dask has moved may lie at any address, and the kernels need them aligned.
-    arrays = {
+    arrays: dict[str, Any] = {
         name: np.require(value, requirements="A") if name in FIXED else value.copy()
         for name, value in vars(shard).items()
         if isinstance(value, np.ndarray)

@@ -186,7 +186,9 @@ def _sweep_shard(
         shard.open_sums(variable)
     view, visits = shard.view(), _visits(shard)[: len(shard.lineage)]
     before = visits.copy()
-    sums = (shard.visits, shard.survivals) if averaging and variable else (None, None)
+    sums: tuple[Array | None, Array | None] = None, None
+    if averaging and variable:
+        sums = shard.visits, shard.survivals
     log_likelihood = gibbs.sweep(
         view, hyper, base, variable, seed, stream + shard.number, *sums, measure
     )

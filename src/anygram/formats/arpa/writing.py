@@ -1,12 +1,9 @@
 """Writes any model as ARPA, in the form that the strictest readers take."""
 
 import re
-import sys
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,8 +13,7 @@ from anygram._core.ngrams import group
 from anygram.corpus import Vocabulary
 from anygram.corpus.files import FileName
 from anygram.errors import InputError, OptionError
-from anygram.formats.atomic import replacing
-from anygram.formats.documents.base import for_terminal
+from anygram.formats.output import for_terminal, open_output
 from anygram.models.backoff import Backoff
 from anygram.models.base import Model
 from anygram.ngrams.fitting import backoff_form
@@ -26,7 +22,6 @@ from anygram.parallel import thread_count, thread_map
 from anygram.symbols import Array, Ids
 
 KENLM_ORDER = 6  # the highest that a default build of KenLM reads
-COMPRESSED = ("gz", "bz2", "xz", "zst")
 _SEPARATOR = re.compile("[\0\t-\r ]")
 
 
@@ -81,7 +76,7 @@ def export(
     spellings = _spellings(model.vocabulary, space)
     if text is not None:
         text = model.tokenizer.corpus(text, threads=threads, encoding=encoding)
-    with _opened(path) as file:
+    with open_output(path) as file:
         tables, exact = backoff_form(model, order, extra_bigrams, threads)
         result = Export(tuple(table.size for table in tables), exact)
         if text is not None:
@@ -89,28 +84,11 @@ def export(
             before, after = (each.perplexity(text, threads=threads) for each in (model, written))
             result = result._replace(model_perplexity=before, arpa_perplexity=after)
         for lines in _lines(tables, spellings, threads):
-            file.write(for_terminal(lines) if path == "-" and file.isatty() else lines)
+            file.write(for_terminal(lines) if file.isatty() else lines)
     if not exact and text is None:
         message = f"{path} is an approximation of the model; pass text= to measure the loss"
         warnings.warn(message, ApproximationWarning, stacklevel=3)
     return result
-
-
-@contextmanager
-def _opened(path: FileName) -> Iterator[Any]:
-    if path == "-":
-        yield sys.stdout.buffer
-        return
-    from xopen import xopen
-
-    suffix = Path(path).suffix[1:].lower()
-    kind: Any = suffix if suffix in COMPRESSED else None
-    with (
-        replacing(path) as scratch,
-        open(scratch, "wb") as plain,
-        xopen(plain, "wb", threads=0, format=kind) if kind else plain as file,
-    ):
-        yield file
 
 
 def _spellings(vocabulary: Vocabulary, space: str) -> Vocabulary:

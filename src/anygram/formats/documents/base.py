@@ -1,20 +1,16 @@
 """What the formats of a collection share."""
 
-import os
-import re
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 from anygram.corpus import Corpus, Tokenizer
-from anygram.corpus.files import FileName, extension
-from anygram.formats.atomic import replacing
+from anygram.corpus.files import FileName
+from anygram.formats.output import for_terminal, open_output
 from anygram.symbols import Array
 
 Columns = dict[str, Array]
-_CONTROLS = rb"[\x00-\x08\x0b-\x1f\x7f]|\xc2[\x80-\x9f]"
 
 
 class Rows(NamedTuple):
@@ -70,30 +66,6 @@ class Documents:
 
             yield write
             write(b"")
-
-
-@contextmanager
-def open_output(path: FileName) -> Iterator[BinaryIO]:
-    """Standard output for '-'; else a file, compressed by its name, that appears when whole."""
-    if os.fspath(path) == "-":
-        sys.stdout.flush()
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
-        return
-    with replacing(path) as scratch, open(scratch, "wb") as file:
-        suffix = Path(path).suffix.lower()
-        if suffix == extension(path):
-            yield file
-            return
-        from xopen import xopen
-
-        with xopen(file, "wb", threads=0, format=suffix[1:]) as packed:
-            yield packed
-
-
-def for_terminal(data: Any) -> bytes:
-    """UTF-8 with its control characters spelled out, but for tabs and line feeds."""
-    return re.sub(_CONTROLS, lambda control: b"\\u%04x" % control[0][-1], data)
 
 
 def missing_field(field: str, names: Sequence[str]) -> str:

@@ -11,7 +11,8 @@ import numpy as np
 
 from anygram.corpus.files import display_name
 from anygram.errors import FileError, InputError, OptionError, require
-from anygram.formats.documents.base import Columns, Documents, Rows, missing_field, open_output
+from anygram.formats.documents.base import Columns, Documents, Rows, missing_field
+from anygram.formats.output import open_output
 from anygram.symbols import Array
 
 pa = require("pyarrow", "parquet")
