@@ -141,6 +141,15 @@ cdef class Tree(Predictor):
         for depth in range(path.depth, 0, -1):
             weights[depth - 1] += weights[depth] * path.steps[depth].backoff
 
+    def share_of_base(self, symbol_t previous):
+        """The weight of p_0 after one symbol, with nothing known before that."""
+        cdef symbol_t[2] context = [BREAK, previous]
+        cdef double weights[MAX_CONTEXT + 1]
+        cdef Path path
+        self.walk(&context[0] + 2, &path)
+        self.weigh(&path, weights)
+        return weights[0]
+
     cdef int spread(self, const symbol_t* here, double weight, double* out) noexcept nogil:
         cdef Path path
         cdef double weights[MAX_CONTEXT + 1]

@@ -8,7 +8,7 @@ from anygram._core import simd
 from anygram.analysis.orders import pieces
 from anygram.models.base import Model
 from anygram.models.tree import TreeModel, is_class_bigram
-from anygram.parallel import thread_map
+from anygram.parallel import own_threads_only, thread_map
 from anygram.symbols import Floats, Ids, Offsets
 
 PIECE = 1 << 13  # positions for one thread
@@ -73,11 +73,9 @@ def _class_entropies(
             kernel.add_rows(classes @ emissions[span].T, floor[span], totals)
         known[symbols] = totals
 
-    from threadpoolctl import threadpool_limits
-
     missing = np.unique(previous[np.isnan(known[previous])])
     if len(missing) > ROWS:
-        with threadpool_limits(1, "blas"):  # its threads and ours would crowd each other
+        with own_threads_only():
             list(thread_map(fill, pieces(missing, ROWS), threads))
     elif len(missing):
         fill(missing)

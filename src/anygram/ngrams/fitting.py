@@ -11,10 +11,10 @@ from anygram.errors import OptionError, check_integer
 from anygram.models import scoring
 from anygram.models.base import Model
 from anygram.models.mixture import Mixture
-from anygram.models.tree import TreeModel
+from anygram.models.tree import TreeModel, is_class_bigram
 from anygram.ngrams.listing import exact_tables, list_tree
 from anygram.ngrams.tables import Index, Tables, columns, logarithmic, normalise, pieces
-from anygram.parallel import thread_map
+from anygram.parallel import own_threads_only, thread_map
 from anygram.symbols import BREAK, END, MAX_ORDER, START, Array, Floats, Ids
 
 DEFAULT_ORDER = 5
@@ -22,7 +22,7 @@ EXACT_KINDS = ("additive", "backoff", "hpylm", "kn")
 EXTRA_PER_SYMBOL = 200  # unseen bigrams added by default, for a model that lists no n-grams
 MAX_EXTRA = 5_000_000
 PAIRS_SEARCHED = 500_000_000  # for unseen bigrams, starting with the likeliest contexts
-PAIRS_AT_ONCE = 1 << 18
+PAIRS_AT_ONCE = 1 << 21
 
 
 class BackoffForm(NamedTuple):
@@ -118,8 +118,7 @@ def _unseen_bigrams(
     tiny = np.float32(1e-30)
     floor = np.maximum(unigram, tiny).astype(np.float32)
 
-    def gains(context: int) -> Array:
-        p = model.predictor.distribution(np.array([BREAK, context], np.uint32)).astype(np.float32)
+    def gains(context: int, p: Array) -> Array:
         q, known = floor.copy(), listed[starts[context] : starts[context + 1], 0]
         p[known] = q[known] = p[START] = q[START] = 0
         q *= p.sum() / max(q.sum(), tiny)
@@ -129,7 +128,7 @@ def _unseen_bigrams(
 
     def work(item: tuple[Array, float]) -> tuple[Array, Array]:
         block, least = item
-        found = np.concatenate([gains(context) for context in block.tolist()])
+        found = np.concatenate(list(map(gains, block.tolist(), _bigram_rows(model, block))))
         places = np.flatnonzero(found > least)
         return found[places], block[places // size] * size + places % size
 
@@ -137,16 +136,33 @@ def _unseen_bigrams(
     least, found, held = 1e-14, [], 0
     step = max(PAIRS_AT_ONCE // size, 1)
     blocks = ((contexts[i : i + step], least) for i in range(0, len(contexts), step))
-    for scores, pairs in thread_map(work, blocks, threads):
-        found.append((scores, pairs))
-        held += len(scores)
-        if held > 2 * count:
-            least = max(least, _cutoff(found, count))
-            found = [(scores[scores > least], pairs[scores > least]) for scores, pairs in found]
-            held = count
+    with own_threads_only():
+        for scores, pairs in thread_map(work, blocks, threads):
+            found.append((scores, pairs))
+            held += len(scores)
+            if held > 2 * count:
+                least = max(least, _cutoff(found, count))
+                found = [(gain[gain > least], pair[gain > least]) for gain, pair in found]
+                held = count
     least = max(least, _cutoff(found, count))
     chosen = np.concatenate([pairs[scores > least] for scores, pairs in found])
     return (chosen // size).astype(np.uint32), (chosen % size).astype(np.uint32)
+
+
+def _bigram_rows(model: Model, contexts: Array) -> Array:
+    """p(w | context), a row for each context. It may be wrong where the model lists the bigram."""
+    if not (_is_plain(model) and model.parts and is_class_bigram(model.parts[0])):
+        prompts = (np.array([BREAK, context], np.uint32) for context in contexts.tolist())
+        return np.array(list(map(model.predictor.distribution, prompts)), np.float32)
+    # One matrix product reads the classes once for all the rows.
+    (base,), weight = model.parts, model.predictor.base_weight
+    shares = np.array([model.predictor.share_of_base(context) for context in contexts], np.float32)
+    classes = base.arrays["memberships"][contexts] * np.float32(weight)
+    classes[classes < 1e-12] = 0  # their products would be denormal, and slow
+    rows: Array = classes @ base.arrays["emissions"].T
+    rows += ((1 - weight) * model.arrays["unigram"]).astype(np.float32)
+    rows *= shares[:, None]
+    return rows
 
 
 def _cutoff(found: list[tuple[Array, Array]], count: int) -> float:
