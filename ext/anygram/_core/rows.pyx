@@ -52,11 +52,12 @@ cdef uint8_t* put_number(double value, bint whole, bint json, uint8_t* out) noex
 
 def compose(
     const uint8_t[::1] texts, const int64_t[::1] ends, const uint8_t[::1] kept, list columns,
-    list labels, bint json,
+    list labels, bint json, list words=None,
 ):
     """The kept rows, a line each: every number after its label, then the last label.
 
     A row's text comes last. In JSON it comes first, and a row with no text is a blank line.
+    A column of unsigned integers holds indices into `words`, which are written as they are.
     """
     cdef Py_ssize_t row, column, start = 0, rows = ends.shape[0], count = len(columns)
     if len(labels) != count + 1 or kept.shape[0] != rows:
@@ -67,7 +68,13 @@ def compose(
     cdef const uint8_t[::1] whole = np.array([c.dtype.kind == "i" for c in columns], np.uint8)
     cdef const uint8_t[::1] names = b"".join(labels) + b"\n"
     cdef const int64_t[::1] edges = np.cumsum([0, *map(len, labels)], dtype=np.int64)
-    result = np.empty(texts.shape[0] + rows * (names.shape[0] + count * WIDEST) + 1, np.uint8)
+    cdef const uint8_t[::1] named = np.array([c.dtype.kind == "u" for c in columns], np.uint8)
+    cdef const uint8_t[::1] spellings = b"".join(words or ()) + b"\n"
+    lengths = np.array([len(each) for each in words or ()], np.int64)
+    cdef const int64_t[::1] starts = np.cumsum(np.append(0, lengths))
+    cdef Py_ssize_t word, size = texts.shape[0] + rows * (names.shape[0] + count * WIDEST) + 1
+    size += sum([lengths[c].sum() for c in columns if c.dtype.kind == "u"])  # also checks them
+    result = np.empty(size, np.uint8)
     cdef uint8_t[::1] room = result
     cdef uint8_t* out = &room[0]
     with nogil:
@@ -77,7 +84,10 @@ def compose(
             if kept[row] and (ends[row] > start or not json):
                 for column in range(count + 1):
                     out = put(&names[edges[column]], edges[column + 1] - edges[column], out)
-                    if column < count:
+                    if column < count and named[column]:
+                        word = <Py_ssize_t>values[column, row]
+                        out = put(&spellings[starts[word]], starts[word + 1] - starts[word], out)
+                    elif column < count:
                         out = put_number(values[column, row], whole[column], json, out)
             if kept[row] and not json and ends[row] > start:
                 out = put(&texts[start], ends[row] - start, out)

@@ -7,4 +7,5 @@ def compose(
     columns: list[Array],
     labels: list[bytes],
     json: bool,
+    words: list[bytes] | None = None,
 ) -> memoryview: ...

@@ -1,6 +1,5 @@
 """Columns and pictures as the inspecting commands write them."""
 
-import csv
 import io
 import json
 import re
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 import click
 import numpy as np
 
+from anygram._core.rows import compose
 from anygram.cli.common import FILE, check_output
 from anygram.errors import OptionError, require
 from anygram.formats.atomic import replacing
@@ -62,33 +62,36 @@ def write_columns(columns: Mapping[str, Array], output: Path, kind: str | None) 
     """As CSV, or as JSON Lines if `kind` or the file's name says so."""
     named = {".jsonl", ".json", ".ndjson"} & {suffix.lower() for suffix in output.suffixes}
     as_json = kind == "jsonl" or (kind is None and bool(named))
-    template = "{" + ", ".join(f'"{name}": %s' for name in columns) + "}\n"
-    with opened(output) as file:
-        writer = csv.writer(file, lineterminator="\n")
+    if as_json:
+        keys = (f'{", " * bool(i)}"{name}": '.encode() for i, name in enumerate(columns))
+        lead, labels = b"{", [*keys, b"}"]
+    else:
+        lead, labels = b"", [b"", *[b","] * (len(columns) - 1), b""]
+    with open_output(output) as file:
         if not as_json:
-            writer.writerow(columns)
+            file.write(",".join(columns).encode() + b"\n")
         for start in range(0, len(next(iter(columns.values()))), ROWS):
-            cells = (_cells(column[start : start + ROWS], as_json) for column in columns.values())
-            if as_json:
-                file.writelines(map(template.__mod__, zip(*cells, strict=True)))
-            else:
-                writer.writerows(zip(*cells, strict=True))
+            words = [b"false", b"true"]
+            cells = [_cells(c[start : start + ROWS], words, as_json) for c in columns.values()]
+            rows = len(cells[0])
+            ends, kept = np.arange(1, rows + 1) * len(lead), np.ones(rows, np.uint8)
+            file.write(compose(lead * rows, ends, kept, cells, labels, as_json, words))
 
 
-def _cells(column: Array, as_json: bool) -> list[Any]:
-    if column.dtype == object:
-        names = {text: _text(text, as_json) for text in set(column)}
-        return list(map(names.__getitem__, column))
+def _cells(column: Array, words: list[bytes], as_json: bool) -> Array:
+    """A column as `compose` takes it: numbers, or indices into `words`, which it extends."""
     if column.dtype == bool:
-        column = np.where(column, "true", "false")
-    elif column.dtype.kind == "f":
-        values, column = column, column.astype(float).round(6).astype(object)
-        column[~np.isfinite(values) if as_json else np.isnan(values)] = "null" if as_json else ""
-    return list(column.tolist())
+        return column.view(np.uint8)
+    if column.dtype != object:
+        return column.astype(np.int64) if column.dtype.kind == "u" else column
+    places = {text: place for place, text in enumerate(set(column), len(words))}
+    words += (_text(text, as_json).encode() for text in places)
+    return np.fromiter(map(places.__getitem__, column), np.uint32, len(column))
 
 
 def _text(text: str, as_json: bool) -> str:
     """In CSV, an apostrophe goes before what a spreadsheet would run."""
     if as_json:
         return json.dumps(text, ensure_ascii=not text.isprintable())
-    return "'" * bool(_FORMULA.match(text)) + printable(text)
+    text = "'" * bool(_FORMULA.match(text)) + printable(text)
+    return '"' + text.replace('"', '""') + '"' if "," in text or '"' in text else text
