@@ -19,10 +19,8 @@ def sentences(count):
     sizes, people = ["old", "young", "tired", "small"], ["miller", "smith", "heron", "child", "fox"]
     deeds = ["mends", "sees", "paints", "sells", "finds", "wants"]
     things = ["boat", "mill", "gate", "wheel", "basket", "roof", "lamp", "net", "cart", "bell"]
-    return [
-        f"{choose(['the', 'a'])} {choose(sizes)} {choose(people)} {choose(deeds)} the {choose(things)}"
-        for _ in range(count)
-    ]
+    slots = ["the", "a"], sizes, people, deeds
+    return [" ".join([*map(choose, slots), "the", choose(things)]) for _ in range(count)]
 
 
 def models():
