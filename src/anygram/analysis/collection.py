@@ -12,6 +12,7 @@ import numpy as np
 from anygram.corpus import Corpus, is_batch
 from anygram.corpus.files import FileName, display_name, extension
 from anygram.corpus.sources import corpus_items
+from anygram.corpus.units import FORMATS as RECORD_FORMATS
 from anygram.errors import InputError, OptionError, check_choice, check_number, check_path
 from anygram.formats.documents.base import Columns, Documents, Format
 from anygram.formats.documents.jsonl import JsonLines
@@ -185,6 +186,8 @@ def _format_of(paths: list[Path], output: FileName, format: str | None, field: s
     (kind,) = kinds
     if kind == "text" and field is not None:
         raise OptionError("plain text has no fields; leave out --field")
+    if records := RECORD_FORMATS.get(extension(output)):
+        raise OptionError(f"{records} is read but not written; try -o scores.tsv")
     written = "table" if kind == "text" else kind
     if _EXTENSIONS.get(extension(output), written) != written:
         example = "scores.tsv" if kind == "text" else f"scored.{kind}"
