@@ -103,8 +103,9 @@ def quality(bench: Bench) -> None:
 
 
 def querying(bench: Bench) -> None:
-    import anygram.kenlm
     import kenlm
+
+    from anygram import kenlm as drop_in
 
     heading("Scoring; the peer is the kenlm module unless named", *COLUMNS)
     theirs, lines = kenlm.Model(str(bench.binary())), bench.unseen
@@ -121,9 +122,9 @@ def querying(bench: Bench) -> None:
         batch, alone = (best(lambda m=model, t=t: m.score(lines, threads=t), 5) for t in (None, 1))
         compare(f"list of strings, {name}", batch, peer, note=f"{alone / batch:.2f} x one thread")
     compare("one sentence a call", 1e6 * loop(kn) / len(lines), 1e6 * peer / len(lines), "us")
-    ours = anygram.kenlm.Model(str(bench.model("kn")))
+    ours = drop_in.Model(str(bench.model("kn")))
     words = " ".join(lines[: len(lines) // 4]).split()
-    steps = (1e9 * _steps(*pair, words) for pair in ((anygram.kenlm, ours), (kenlm, theirs)))
+    steps = (1e9 * _steps(*pair, words) for pair in ((drop_in, ours), (kenlm, theirs)))
     compare("BaseScore", *steps, unit="ns")
     ours = best(lambda: ag.load(bench.model("kn")).score(lines[0]))
     peer = best(lambda: kenlm.Model(str(bench.binary())).score(lines[0]))
