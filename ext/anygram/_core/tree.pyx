@@ -291,7 +291,8 @@ cdef void score_batch(
             descent.older = latest[-<Py_ssize_t>(latest[0] != START)]
             descent.record_home = home_slot(descent.symbol, node.records * descent.seen)
             descent.child_home = home_slot(descent.older, node.children)
-            prefetch_window(records_of(node) + descent.record_home if descent.seen else <const Record*>node)
+            table = <const Child*>records_of(node) + descent.record_home
+            prefetch_window(table if descent.seen else <const Child*>node)
             prefetch_window(children_of(node) + descent.child_home)
             seeking[seekers] = going[goers] = descent
             seekers += descent.seen
