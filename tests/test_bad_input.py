@@ -81,7 +81,8 @@ def test_a_tree_with_exponentially_many_paths_is_not_listed(model, tmp_path):
     # Each node has two children, and both are the node before it.
     cells = np.array([0, 0, 0, 0] * 2 + [2, 0, 0, 0, 3, 2, 4, 2] * 20, np.uint32).view(np.uint64)
     settings = {**model.settings, "order": 20, "root": len(cells) // 2 - 2}
-    damaged = type(model)(model.tokenizer, settings, {**model.arrays, "cells": cells})
+    padded = np.pad(cells, (0, 8))  # as every tree ends
+    damaged = type(model)(model.tokenizer, settings, {**model.arrays, "cells": padded})
     with pytest.raises(FormatError, match="damaged"):
         damaged.save(tmp_path / "model.arpa")
 
