@@ -181,3 +181,11 @@ def test_an_interrupted_command_says_so_and_writes_nothing(folder):
         assert process.communicate()[1].strip() == b"anygram: interrupted"
     assert process.returncode == 130
     assert not (folder / "new.anygram").exists()
+
+
+def test_an_aggregate_model_s_token_count_must_be_a_number(tmp_path):
+    model = ag.Aggregate.train(["a b c", "b c a"], 2)
+    model.settings = {**model.settings, "tokens": [1]}
+    model.save(tmp_path / "model")
+    with pytest.raises(FormatError, match="damaged"):
+        ag.load(tmp_path / "model")

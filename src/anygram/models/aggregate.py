@@ -8,7 +8,7 @@ import numpy as np
 from anygram._core import simd
 from anygram._core.predictor import Predictor
 from anygram.corpus import Tokenizer
-from anygram.errors import check_callback, check_integer, check_seed
+from anygram.errors import check_callback, check_integer, check_number, check_seed
 from anygram.formats.counts import Words
 from anygram.models.pairs import PairModel, held_out_pairs, pairs_job
 from anygram.symbols import END, MAX_CONTEXT, START, UNKNOWN, Array, Floats
@@ -105,6 +105,7 @@ class Aggregate(PairModel):
         return cls(tokenizer, settings | shape, arrays)
 
     def _compile(self) -> Predictor:
+        check_number("tokens", self.settings.get("tokens", 0), 0)
         arrays = (self.arrays[name] for name in ("memberships", "emissions", "marginal"))
         predictor: Predictor = kernel.Factored(
             *arrays, self.arrays["cumulative"], SPAN, self.settings["lag"]
