@@ -12,6 +12,8 @@ from anygram.training.forest import Estimate, Forest
 from anygram.training.shard import HELD_OUT, UNSEATED, Shard
 
 GROUPS = 24  # depths with a discount and strength of their own; deeper ones share the last
+# On a small corpus the ancestors' seating matters more, and stirring it several times costs little.
+STIRRED_TOKENS, MOST_STIRS = 1 << 19, 8
 STREAMS = 1 << 32  # random streams for each sweep: one for each shard, counted up, then these two
 HYPER_STREAM, USAGE_STREAM = STREAMS // 2, STREAMS // 4
 
@@ -130,7 +132,8 @@ class Sampler:
         for lineage, change in moves:
             visits[lineage] += change  # modulo 2 ** 32, so a fall is added too
         view, stream = ancestors.view(), round_.stream + ancestors.number
-        merging.reseat(view, self.direct, self.hyper, round_.base, self.seed, stream)
+        for turn in range(min(max(STIRRED_TOKENS // self.forest.tokens, 1), MOST_STIRS)):
+            merging.reseat(view, self.direct, self.hyper, round_.base, self.seed, stream + turn)
         if round_.averaging:
             _add_sample(ancestors, self.variable)
             if self.variable:
