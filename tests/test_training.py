@@ -201,7 +201,7 @@ def shard_cost(train, corpus, test, seeds):
 
 @pytest.mark.parametrize("name", ["hpylm", "vpylm"])
 @pytest.mark.parametrize(
-    ("options", "seeds"), [({}, 3), ({"min_count": 2}, 3), ({"unit": "char"}, 1)], ids=str
+    ("options", "seeds"), [({}, 6), ({"min_count": 2}, 6), ({"unit": "char"}, 8)], ids=str
 )
 def test_shards_cost_little_perplexity(name, english, options, seeds):
     corpus = ag.read(english[0][: 1500 if "unit" in options else None], **options)
