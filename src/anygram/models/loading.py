@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from anygram.corpus import Tokenizer
+from anygram.corpus.files import extension
 from anygram.errors import AnygramError, FileError, MissingExtraError, check_path
 from anygram.formats import native
 from anygram.models.base import Model
@@ -34,9 +35,7 @@ def model_class(kind: str) -> Any:
 
 def is_arpa_name(path: str | os.PathLike[str]) -> bool:
     """Whether a file is named as ARPA, compressed or not."""
-    return ".arpa" in [suffix.lower() for suffix in Path(path).suffixes[-2:]] and (
-        Path(path).suffix.lower() in (".arpa", ".gz", ".bz2", ".xz", ".zst")
-    )
+    return extension(path) == ".arpa"
 
 
 def load(path: str | os.PathLike[str], *, verify: bool = True) -> Model:
