@@ -41,8 +41,8 @@ def extension(name: str, source: str) -> Extension:
 
 def compiled(pattern: str = "*") -> list[Extension]:
     modules = [
-        extension(f"anygram._core.{path.stem}", path.as_posix())
-        for path in sorted(Path("ext/anygram/_core").glob(f"{pattern}.pyx"))
+        extension(".".join(path.with_suffix("").parts[1:]), path.as_posix())
+        for path in sorted(Path("ext/anygram/_core").rglob(f"{pattern}.pyx"))
     ]
     if pattern == "*":
         modules.append(extension(UTILITY, "anygram/_core/_cyutility.c"))

@@ -12,7 +12,7 @@ from typing import Any
 from measure import Run, anygram, best, compare, heading, process, row
 
 import anygram as ag
-from anygram.models import scoring
+from anygram.inference import scoring
 
 SCORED_WORDS = 2_000_000
 COLUMNS = "path", "anygram", "peer", "ratio", "note"

@@ -18,8 +18,8 @@ import numpy as np
 from scipy import sparse
 
 import anygram as ag
-from anygram.training.bigrams import BigramCounts, bigram_counts
-from anygram.training.em import fit_factors
+from anygram.corpus.pairs import BigramCounts, bigram_counts
+from anygram.training.classes.em import fit_factors
 
 Factors = tuple[np.ndarray, np.ndarray]
 Solver = Callable[[Any, int, int], Factors]

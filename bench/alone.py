@@ -11,8 +11,8 @@ from against_peers import Bench
 from measure import anygram, best, heading, process, row
 
 import anygram as ag
-from anygram.training.bigrams import bigram_counts
-from anygram.training.em import fit_factors
+from anygram.corpus.pairs import bigram_counts
+from anygram.training.classes.em import fit_factors
 
 # Each feature as a command and as a call. TEXT is the input, MODEL was trained on it.
 FEATURES = {

@@ -11,10 +11,10 @@ from reference.pitman_yor import Counts
 
 import anygram as ag
 from anygram.symbols import BREAK, END, MAX_CONTEXT, START
-from anygram.training.forest import Estimate, Forest, Text
-from anygram.training.job import Job
-from anygram.training.sampler import Sampler
-from anygram.training.shard import HELD_OUT
+from anygram.training.run.job import Job
+from anygram.training.trees.forest import Estimate, Forest, Text
+from anygram.training.trees.sampler import Sampler
+from anygram.training.trees.shard import HELD_OUT
 
 ONE_SHARD = 1 << 30
 

@@ -5,8 +5,9 @@ from reference.short_term import adapted_distributions
 import anygram as ag
 from anygram.corpus import Corpus
 from anygram.errors import OptionError
-from anygram.models import adaptation
-from anygram.models.endless import probabilities_without_end
+from anygram.inference import adaptation
+from anygram.inference.endless import probabilities_without_end
+from anygram.models.adaptation import distributions, entropies
 from anygram.symbols import BREAK, END, START
 
 
@@ -33,7 +34,7 @@ def document(letters, english):
 
 
 def whole_distributions(model, corpus, adapt):
-    return np.concatenate([rows for _, rows in adaptation.distributions(model, corpus, adapt)])
+    return np.concatenate([rows for _, rows in distributions(model, corpus, adapt)])
 
 
 def test_the_kernel_matches_the_reference(letters, document):
@@ -47,8 +48,8 @@ def test_the_kernel_matches_the_reference(letters, document):
     np.testing.assert_allclose(values[scored], rows[scored, ids[scored]], rtol=1e-6)
     assert (values[~scored] == 1).all()
     entropy = -(wanted * np.log2(wanted + 1e-300)).sum(axis=1)
-    entropies = adaptation.entropies(letters, document, "document")
-    np.testing.assert_allclose(entropies[scored], entropy, rtol=1e-3)
+    found = entropies(letters, document, "document")
+    np.testing.assert_allclose(found[scored], entropy, rtol=1e-3)
 
 
 @pytest.mark.parametrize("adapt", ["sequence", "document"])
@@ -94,10 +95,10 @@ def test_it_starts_afresh_at_each_sequence_or_document(words, english):
 @pytest.mark.parametrize("adapt", ["sequence", "document"])
 def test_pieces_and_threads_change_nothing(words, english, adapt, monkeypatch):
     corpus = words.tokenizer.texts(["\n".join(english[1][:60]), "", *english[1][60:90]])
-    wanted = words.probabilities(corpus, adapt, 1), adaptation.entropies(words, corpus, adapt, 1)
+    wanted = words.probabilities(corpus, adapt, 1), entropies(words, corpus, adapt, 1)
     monkeypatch.setattr(adaptation, "PIECE", 97)
     np.testing.assert_array_equal(words.probabilities(corpus, adapt, 3), wanted[0])
-    np.testing.assert_allclose(adaptation.entropies(words, corpus, adapt, 3), wanted[1])
+    np.testing.assert_allclose(entropies(words, corpus, adapt, 3), wanted[1])
 
 
 def test_it_gains_on_real_text_with_every_kind_of_model(words, english):
@@ -133,7 +134,9 @@ def test_leaving_out_the_end_renormalises(letters, document, adapt):
     rows[:, END] = 0
     wanted = np.ones(len(ids))
     wanted[kept] = rows[np.arange(len(kept)), ids[kept]] / rows.sum(axis=1)
-    np.testing.assert_allclose(probabilities_without_end(letters, document, adapt), wanted, 1e-5)
+    np.testing.assert_allclose(
+        probabilities_without_end(letters.predictor, document, adapt), wanted, 1e-5
+    )
 
 
 @pytest.mark.parametrize("adapt", ["line", True, ""])

@@ -11,19 +11,20 @@ from reference import aggregate as reference
 import anygram as ag
 from anygram._core import simd
 from anygram._core.processor import has_avx2
+from anygram.corpus import pairs as bigrams
+from anygram.corpus.pairs import bigram_counts
 from anygram.errors import OptionError
 from anygram.models import aggregate
 from anygram.symbols import BREAK, END, START
-from anygram.training import bigrams, em_pass
-from anygram.training.bigrams import bigram_counts
-from anygram.training.em import Factors, fit_factors
+from anygram.training.classes import em_pass
+from anygram.training.classes.em import Factors, fit_factors
 
 
 @pytest.fixture(params=["", "_avx2"])
 def each_build(request, monkeypatch):
     if request.param and not has_avx2():
         pytest.skip("the processor lacks AVX2")
-    for user, name in (em_pass, "em"), (aggregate, "aggregate"):
+    for user, name in (em_pass, "train.em"), (aggregate, "predict.aggregate"):
         build = importlib.import_module(f"anygram._core.{name}{request.param}")
         monkeypatch.setattr(user, "kernel", build)
 
@@ -254,10 +255,10 @@ def test_a_bad_option_is_named(name, value):
 
 
 def test_the_environment_can_ask_for_the_baseline():
-    code = "from anygram.training.em_pass import kernel; print(kernel.__name__)"
+    code = "from anygram.training.classes.em_pass import kernel; print(kernel.__name__)"
     environment = os.environ | {"ANYGRAM_SIMD": "baseline"}
     printed = subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)
-    assert printed.strip() == "anygram._core.em"
+    assert printed.strip() == "anygram._core.train.em"
 
 
 def test_avx2_is_chosen_only_where_it_exists(monkeypatch):
@@ -265,11 +266,11 @@ def test_avx2_is_chosen_only_where_it_exists(monkeypatch):
     monkeypatch.setattr(simd, "has_avx2", lambda: True)
     assert simd.instruction_set() == "avx2"
     monkeypatch.setattr(simd, "has_avx2", lambda: False)
-    assert simd.load("em").__name__ == "anygram._core.em"
+    assert simd.load("train.em").__name__ == "anygram._core.train.em"
     for asked in "avx2", "fastest":
         monkeypatch.setenv("ANYGRAM_SIMD", asked)
         with pytest.raises(OptionError, match="ANYGRAM_SIMD"):
-            simd.load("em")
+            simd.load("train.em")
 
 
 def test_perplexities_on_the_penn_treebank(data):

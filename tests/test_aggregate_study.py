@@ -6,8 +6,8 @@ from scipy import sparse
 
 from anygram.analysis import aggregate_plots as plots
 from anygram.analysis import aggregate_study as study
-from anygram.analysis import figures
 from anygram.analysis.page import Page
+from anygram.formats import figures
 
 QUICK = "--classes", 3, "--iterations", 3, "--restarts", 2, "--sizes", "1,2"
 

@@ -9,8 +9,8 @@ import pytest
 from reference.backoff import Backoff
 
 import anygram as ag
-from anygram.corpus import files
 from anygram.errors import FileError, FormatError
+from anygram.formats import files
 
 # "b b a" has neither its prefix nor its suffix.
 SAMPLE = """\

@@ -9,13 +9,13 @@ import pytest
 from reference.backoff import Backoff
 
 import anygram as ag
-from anygram._core.arpa import compose, parse
+from anygram._core.text.arpa import compose, parse
 from anygram.corpus import Vocabulary
 from anygram.errors import FileError, InputError, OptionError
-from anygram.formats.arpa import ApproximationWarning
+from anygram.models.export import ApproximationWarning
 from anygram.ngrams import listing, tables
 
-pytestmark = pytest.mark.filterwarnings("ignore::anygram.formats.arpa.ApproximationWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::anygram.models.export.ApproximationWarning")
 
 
 @pytest.fixture(scope="module")

@@ -143,7 +143,7 @@ def test_a_limit_is_named_when_passed(model, call, limit):
 
 
 def test_a_line_past_the_limit_is_refused(folder, monkeypatch):
-    monkeypatch.setattr("anygram.corpus.files.MAX_LINE_BYTES", 100)
+    monkeypatch.setattr("anygram.formats.files.MAX_LINE_BYTES", 100)
     (folder / "long.txt").write_text("a " * 100)
     with pytest.raises(InputError, match="line longer"):
         ag.read(folder / "long.txt")

@@ -9,13 +9,12 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from anygram._core.utf8 import doubtful_spans
+from anygram._core.text.utf8 import doubtful_spans
 from anygram.corpus import (
     Corpus,
     Tally,
     Tokenizer,
     Vocabulary,
-    files,
     is_batch,
     read,
     remap,
@@ -24,6 +23,7 @@ from anygram.corpus import (
     spool,
 )
 from anygram.errors import FileError, FormatError, InputError, OptionError
+from anygram.formats import files
 from anygram.symbols import BREAK, END, RESERVED, START, UNKNOWN
 
 

@@ -11,8 +11,9 @@ import sys
 import pytest
 from xopen import xopen
 
-from anygram.corpus import Tokenizer, files, read, text_chunks
+from anygram.corpus import Tokenizer, read, text_chunks
 from anygram.errors import FileError, InputError
+from anygram.formats import files
 
 CLEAN = "the café is open\nit is\n"
 WORDS = ["<s>", "the", "café", "is", "open", "</s>", "<s>", "it", "is", "</s>"]

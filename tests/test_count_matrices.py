@@ -6,8 +6,8 @@ import scipy.io
 from scipy import sparse
 
 import anygram as ag
+from anygram.corpus.pairs import bigram_counts
 from anygram.errors import InputError, OptionError
-from anygram.training.bigrams import bigram_counts
 
 WORDS = ["UNK", "BOS", "EOS", "a", "b"]
 SMALL = np.array(

@@ -3,7 +3,7 @@ import pytest
 from test_inspection import KINDS, models  # noqa: F401
 
 import anygram as ag
-from anygram.analysis import generation
+from anygram.inference import generation
 from anygram.symbols import END, UNKNOWN
 
 DRAWS = 8000

@@ -22,7 +22,7 @@ from reference.kneser_ney import events, suffixes
 from scipy import stats
 
 import anygram as ag
-from anygram._core import census, gibbs, hyperparameters
+from anygram._core.train import census, gibbs, hyperparameters
 
 # Discount, strength, alpha and beta by depth. Like the trainers', the stop prior is one for all.
 HYPER = hyper_table([[0.3, 0.7, 0.8, 1.3], [0.6, 0.2, 0.8, 1.3], [0.45, 1.5, 0.8, 1.3]])

@@ -11,15 +11,14 @@ import pytest
 from reference import context_tree
 
 import anygram as ag
-from anygram._core import entropy as baseline
-from anygram.analysis import entropy
-from anygram.analysis.orders import orders
+from anygram._core.predict import entropy as baseline
+from anygram.inference import entropy
 from anygram.models.pitman_yor import STOP_PRIOR, frozen
 from anygram.models.tree import TreeModel
 from anygram.symbols import END, START, UNKNOWN
-from anygram.training.forest import Forest, Text
-from anygram.training.job import training_job
-from anygram.training.sampler import Sampler
+from anygram.training.run.job import training_job
+from anygram.training.trees.forest import Forest, Text
+from anygram.training.trees.sampler import Sampler
 
 KINDS = ["vpylm", "kn", "unigram", "unsmoothed", "aggregate", "based", "lagged", "arpa", "mixture"]
 
@@ -168,7 +167,7 @@ def test_training_text_is_recognised(english, models):
     texts = [tuple(line), tuple(line[1:]), tuple(line[::-1]), tuple(line[1:3])]
     found = models["vpylm"].orders(texts)
     assert found.left_out[found.position == 0].tolist() == [True, True, False, False]
-    assert orders(models["mixture"], texts).left_out.tolist() == found.left_out.tolist()
+    assert models["mixture"].orders(texts).left_out.tolist() == found.left_out.tolist()
     with pytest.raises(ag.AnygramError, match="training text"):
         models["arpa"].orders("the", leave_out=True)
 

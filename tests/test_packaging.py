@@ -17,7 +17,20 @@ PROJECT = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text
     "project"
 ]
 PACKAGE = Path(anygram.__file__).parent
-KERNELS = {path.stem for path in (PACKAGE / "_core").glob("*.pyi")}
+
+
+def kernels(*suffixes):
+    files = (path for path in (PACKAGE / "_core").rglob("*") if path.suffix in suffixes)
+    return {
+        ".".join(path.relative_to(PACKAGE / "_core").parts)
+        .rsplit(".", 1)[0]
+        .split(".abi3")[0]
+        .split(".cp")[0]
+        for path in files
+    }
+
+
+KERNELS = kernels(".pyi")
 RUNNABLE = sorted(name for name in KERNELS if has_avx2() or not name.endswith("_avx2"))
 
 
@@ -26,8 +39,7 @@ def python(code):
 
 
 def test_every_kernel_has_a_stub_and_every_stub_a_kernel():
-    files = (path for path in (PACKAGE / "_core").iterdir() if path.suffix in (".so", ".pyd"))
-    assert {path.name.partition(".")[0] for path in files} - {"_cyutility"} == KERNELS
+    assert kernels(".so", ".pyd") - {"_cyutility"} == KERNELS
     assert (PACKAGE / "py.typed").exists()
 
 

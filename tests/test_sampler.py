@@ -25,8 +25,8 @@ from reference.kneser_ney import events, suffixes
 import anygram as ag
 from anygram.models.tree import TreeModel
 from anygram.symbols import BREAK, START
-from anygram.training import calibration
-from anygram.training.holdout import Split
+from anygram.training.trees import calibration
+from anygram.training.trees.holdout import Split
 
 PRIOR = (0.7, 1.5)
 MODELS = [(1, None), (2, None), (4, None), (20, None), (1, PRIOR), (4, PRIOR), (None, PRIOR)]

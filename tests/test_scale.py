@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 
 import anygram as ag
-from anygram.training import checkpoints, limits, plan, stores
+from anygram.training.run import checkpoints, limits, stores
+from anygram.training.trees import plan
 
 TRAINERS = {
     "kn": lambda corpus, **options: ag.KneserNey.train(corpus, **options),
@@ -130,7 +131,7 @@ def test_killing_a_worker_loses_nothing(files, english, client):
 def test_a_run_resumes_from_its_checkpoint(
     kind, stop, where, files, english, tmp_path, monkeypatch
 ):
-    from anygram.training import sampler
+    from anygram.training.trees import sampler
 
     def interrupt(sweep):
         if sweep.number == stop:

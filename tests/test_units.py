@@ -10,8 +10,9 @@ import sys
 import numpy as np
 import pytest
 
-from anygram.corpus import Tokenizer, files, read
+from anygram.corpus import Tokenizer, read
 from anygram.errors import FormatError, InputError, MissingExtraError
+from anygram.formats import files
 from anygram.symbols import BREAK, START
 
 BOOK = """\ufeffThe Project Gutenberg eBook of Nothing\r

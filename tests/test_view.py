@@ -3,7 +3,7 @@ import pytest
 from reference.mixing import view_distribution, viewed_context
 
 import anygram as ag
-from anygram._core import view
+from anygram._core.predict import view
 from anygram.models.view import View, history, shares_within
 from anygram.symbols import BREAK, START
 

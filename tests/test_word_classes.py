@@ -6,8 +6,8 @@ from reference import aggregate as reference
 from scipy.optimize import linear_sum_assignment
 
 import anygram as ag
-from anygram._core import exchange
-from anygram.training.bigrams import bigram_counts
+from anygram._core.train import exchange
+from anygram.corpus.pairs import bigram_counts
 
 PETS = [f"{a} {b} {c}" for a in ("the", "a") for b in ("cat", "dog") for c in ("runs", "sits")] * 9
 

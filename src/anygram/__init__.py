@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from anygram.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from anygram.analysis.classification import Classifier as Classifier
     from anygram.analysis.collection import score_file as score_file
@@ -17,14 +19,13 @@ if TYPE_CHECKING:
     from anygram.models.base import Model as Model
     from anygram.models.kneser_ney import KneserNey as KneserNey
     from anygram.models.loading import load as load
+    from anygram.models.mixing import mix as mix
     from anygram.models.mixture import Mixture as Mixture
     from anygram.models.pitman_yor import HPYLM as HPYLM
     from anygram.models.pitman_yor import VPYLM as VPYLM
+    from anygram.models.pruning import prune as prune
     from anygram.models.recommended import train as train
-    from anygram.ngrams.mixing import mix as mix
-    from anygram.ngrams.pruning import prune as prune
 
-__version__ = "0.1.0"
 
 # Each name is imported on first use, so that a program pays only for what it calls.
 _HOMES = {
@@ -41,8 +42,8 @@ _HOMES = {
     "VPYLM": "models.pitman_yor",
     "cross_validate": "analysis.folds",
     "load": "models.loading",
-    "mix": "ngrams.mixing",
-    "prune": "ngrams.pruning",
+    "mix": "models.mixing",
+    "prune": "models.pruning",
     "read": "corpus",
     "score_file": "analysis.collection",
     "score_texts": "analysis.collection",

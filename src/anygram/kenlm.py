@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from anygram._core.stepping import State
+from anygram._core.decode.stepping import State
 from anygram.errors import FileError, FormatError
 from anygram.integrations.decoder import Decoder
 from anygram.models import base

@@ -5,12 +5,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from itertools import chain, islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from anygram.errors import check_integer
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Sliceable = TypeVar("Sliceable", bound=Any)
 
 
 def thread_count(threads: int | None) -> int:
@@ -64,3 +65,8 @@ def thread_map(
             yield running.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def pieces(items: Sliceable, size: int) -> list[Sliceable]:
+    """An array or a list in consecutive slices of a size."""
+    return [items[start : start + size] for start in range(0, len(items), size)]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from anygram.analysis.aggregate_study import Curves, Perplexities
-from anygram.analysis.figures import COLOURS, label, new_figure
+from anygram.formats.figures import COLOURS, label, new_figure
 from anygram.symbols import Floats
 
 if TYPE_CHECKING:

@@ -6,17 +6,17 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from anygram.corpus import Tokenizer
+from anygram.corpus.matrices import Words
+from anygram.corpus.pairs import BigramCounts
 from anygram.errors import InputError, OptionError, check_integer
-from anygram.formats.counts import Words
 from anygram.models.additive import Additive
 from anygram.models.aggregate import Aggregate
 from anygram.models.pairs import Pairs, held_out_pairs, training_pairs
 from anygram.progress import track
 from anygram.symbols import END, START, UNKNOWN, Floats
-from anygram.training.bigrams import BigramCounts
-from anygram.training.em import MAX_CLASSES, SMOOTHING
-from anygram.training.em_start import STARTS
-from anygram.training.job import TrainOptions
+from anygram.training.classes.em import MAX_CLASSES, SMOOTHING
+from anygram.training.classes.em_start import STARTS
+from anygram.training.run.job import TrainOptions
 
 SIZES = (1, 2, 4, 8, 16, 32, 64, 128, 256)
 RANK = 31  # of the common word that the study asks for

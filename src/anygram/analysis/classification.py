@@ -8,11 +8,12 @@ import numpy as np
 
 from anygram.corpus import Corpus, is_batch, read, remap, scan
 from anygram.errors import FormatError, InputError, OptionError, check_choice, check_number
+from anygram.inference.adaptation import probabilities
+from anygram.inference.endless import probabilities_without_end
+from anygram.inference.scoring import logarithm
 from anygram.models.base import Model
-from anygram.models.endless import probabilities_without_end
 from anygram.models.labelled import Labelled
 from anygram.models.loading import is_arpa_name, load
-from anygram.models.scoring import logarithm
 from anygram.models.trainers import NAMES, trainer
 from anygram.symbols import BREAK, START, Array, Floats
 
@@ -92,11 +93,11 @@ class Classifier:
         if self.fragments:
             ids = np.where(corpus.ids == START, np.uint32(BREAK), corpus.ids)
             corpus = Corpus.trusted(tokenizer, ids, corpus.offsets, corpus.rows, corpus.oov)
-        score = probabilities_without_end if self.fragments else Model.probabilities
+        score = probabilities_without_end if self.fragments else probabilities
         filled = np.diff(corpus.rows) > 0
         result = np.zeros((len(filled), len(self.models_)))
         for k, model in enumerate(self.models_):
-            logs = logarithm(score(model, corpus, None, self.threads))
+            logs = logarithm(score(model.predictor, corpus, None, self.threads))
             logs[corpus.oov] = 0
             result[filled, k] = np.add.reduceat(logs, corpus.rows[:-1][filled])
         return result

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from anygram.analysis.documents.base import Columns, Documents, Format
+from anygram.analysis.documents.jsonl import JsonLines
+from anygram.analysis.documents.lines import TextLines
 from anygram.corpus import Corpus, is_batch
-from anygram.corpus.files import FileName, display_name, extension
 from anygram.corpus.sources import corpus_items
 from anygram.corpus.units import FORMATS as RECORD_FORMATS
 from anygram.errors import InputError, OptionError, check_choice, check_number, check_path
-from anygram.formats.documents.base import Columns, Documents, Format
-from anygram.formats.documents.jsonl import JsonLines
-from anygram.formats.documents.lines import TextLines
+from anygram.formats.files import FileName, display_name, extension
 from anygram.models.base import Model
 from anygram.models.loading import load
 from anygram.parallel import thread_map
@@ -197,7 +197,7 @@ def _format_of(paths: list[Path], output: FileName, format: str | None, field: s
 
 def _documents(kind: str) -> type[Documents]:
     if kind == "parquet":
-        from anygram.formats.documents.parquet import Parquet
+        from anygram.analysis.documents.parquet import Parquet
 
         return Parquet
     return JsonLines if kind == "jsonl" else TextLines

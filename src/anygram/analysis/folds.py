@@ -6,9 +6,10 @@ import numpy as np
 
 from anygram.corpus import Corpus, read
 from anygram.errors import InputError, OptionError, check_choice, check_integer, check_seed
+from anygram.inference.adaptation import probabilities
+from anygram.inference.endless import probabilities_without_end
+from anygram.inference.scoring import Evaluation, evaluation, logarithm
 from anygram.models.base import Model
-from anygram.models.endless import probabilities_without_end
-from anygram.models.scoring import Evaluation, evaluation, logarithm
 from anygram.models.trainers import trainer
 from anygram.progress import track
 from anygram.symbols import END, Array
@@ -120,8 +121,8 @@ def _sums(
     model: Model, corpus: Corpus, adapt: str | None, end: bool, threads: int | None
 ) -> tuple[float, float, int, int]:
     """The arguments of `evaluation`."""
-    score = Model.probabilities if end else probabilities_without_end
-    logs = logarithm(score(model, corpus, adapt, threads))
+    score = probabilities if end else probabilities_without_end
+    logs = logarithm(score(model.predictor, corpus, adapt, threads))
     unknown = float(logs[corpus.oov].sum())
     logs[corpus.oov] = 0
     uncounted = 0 if end else int(np.count_nonzero(corpus.ids == END))

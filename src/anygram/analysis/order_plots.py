@@ -1,56 +1,22 @@
-"""Pictures of orders and of surprisal."""
+"""Pictures of surprisal."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
-from unicodedata import east_asian_width
 
 import numpy as np
 
-from anygram.analysis.figures import COLOURS, finished, label, new_figure
-from anygram.errors import InputError, check_integer
-from anygram.symbols import Array, Floats
+from anygram.errors import check_integer
+from anygram.formats.figures import COLOURS, finished, new_figure
+from anygram.inference.order_plots import MOST_LABELS, check_any, label_symbols
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from anygram.analysis.orders import Orders
-
-MOST_LABELS = 60
-SHOWN_MASS = 0.98  # of the posterior, below the top row of a diagram
-
-
-def hinton(orders: "Orders") -> "Figure":
-    """The posterior of the first symbols: a column each, with a square for each context length."""
-    orders = orders[:MOST_LABELS]
-    _check(len(orders))
-    table = _folded(orders.posterior)
-    count, levels = table.shape
-    figure, axes = new_figure(1.0 + 0.24 * max(count, 12), 1.5 + 0.24 * levels)
-    x, y = np.nonzero(table > 1e-3)
-    sides = 0.92 * np.sqrt(table[x, y])
-    axes.bar(x, sides, width=sides, bottom=y - sides / 2, color=COLOURS[0])
-    axes.set(xlim=(-0.6, count - 0.4), ylim=(-0.6, levels - 0.4), aspect="equal")
-    axes.set_yticks(range(levels), _depth_labels(levels, orders.posterior.shape[1]))
-    axes.set_ylabel("context length")
-    _label_symbols(axes, orders.symbol)
-    return finished(figure)
-
-
-def histogram(counts: Floats) -> "Figure":
-    """The share of symbols with each context length."""
-    _check(counts.sum())
-    shares = _folded(counts[None] / counts.sum())[0]
-    figure, axes = new_figure(6.0, 3.0)
-    axes.bar(range(len(shares)), 100 * shares)
-    axes.set_xticks(range(len(shares)), _depth_labels(len(shares), len(counts)))
-    axes.set(xlabel="context length", ylabel="symbols, %")
-    return finished(figure)
 
 
 def plot_surprisal(columns: Mapping[str, Any], window: int | None = None) -> "Figure":
     """Surprisal and entropy along the rows of `surprisal`; of a long text, means over windows."""
     bits, entropy = np.asarray(columns["bits"]), np.asarray(columns["entropy"])
-    _check(len(bits))
+    check_any(len(bits))
     if window is None:
         window = 1 if len(bits) <= 400 else len(bits) // 200
     starts = np.arange(0, len(bits), check_integer("window", window, 1))
@@ -62,7 +28,7 @@ def plot_surprisal(columns: Mapping[str, Any], window: int | None = None) -> "Fi
     figure, axes = new_figure(max(7.5, 0.2 * len(bits) * labelled), 3.4)
     if labelled:
         axes.bar(middles, np.where(np.isfinite(bits), bits, np.nan), label="surprisal")
-        _label_symbols(axes, np.asarray(columns["symbol"]))
+        label_symbols(axes, np.asarray(columns["symbol"]))
     else:
         axes.plot(middles, bits, linewidth=1, label="surprisal")
         axes.set_xlabel("symbol" + f", in means of {window:,}" * (window > 1))
@@ -72,29 +38,3 @@ def plot_surprisal(columns: Mapping[str, Any], window: int | None = None) -> "Fi
     axes.set_ylabel("bits")
     figure.legend(loc="outside upper right", ncols=2, frameon=False)
     return finished(figure)
-
-
-def _check(symbols: float) -> None:
-    if not symbols:
-        raise InputError("there is nothing to plot; give a text with at least one symbol")
-
-
-def _folded(table: Array) -> Array:
-    """With the rare long contexts summed into the last column."""
-    totals = table.sum(axis=0).cumsum()
-    last = min(int(totals.searchsorted(SHOWN_MASS * totals[-1])) + 1, len(totals) - 1)
-    return np.column_stack([table[:, :last], table[:, last:].sum(axis=1)])
-
-
-def _depth_labels(shown: int, held: int) -> list[str]:
-    return [*map(str, range(shown - 1)), f"{shown - 1}{'+' * (shown < held)}"]
-
-
-def _label_symbols(axes: Any, symbols: Array) -> None:
-    names = ["¶" if each == "</s>" else label(each.replace(" ", "_")[:24]) for each in symbols]
-    stacked = [all(east_asian_width(char) in "WF" for char in name) for name in names]
-    names = ["\n".join(name) if stack else name for name, stack in zip(names, stacked, strict=True)]
-    axes.set_xticks(range(len(names)), names)
-    for tick, name, stack in zip(axes.get_xticklabels(), names, stacked, strict=True):
-        tick.set_rotation(0 if stack or len(name) == 1 else 90)  # Japanese reads downwards
-    axes.grid(False, axis="x")

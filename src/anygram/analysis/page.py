@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
 from typing import TYPE_CHECKING
 
-from anygram.analysis.figures import svg
+from anygram.formats.figures import svg
 from anygram.formats.output import open_output, printable
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 import click
 import numpy as np
 
-from anygram._core.rows import compose
+from anygram._core.text.rows import compose
 from anygram.cli.common import FILE, check_output
 from anygram.errors import OptionError, require
 from anygram.formats.atomic import replacing

@@ -28,7 +28,7 @@ def command(model: Path, output: str, **options: Any) -> None:
 
     OUTPUT may end in .gz, .bz2, .xz or .zst.
     """
-    from anygram.formats.arpa import ApproximationWarning, export
+    from anygram.models.export import ApproximationWarning, export
     from anygram.models.loading import load
 
     with warnings.catch_warnings():

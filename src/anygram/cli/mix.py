@@ -27,7 +27,7 @@ def _numbers(context: click.Context, option: click.Parameter, text: str | None) 
 @threads_option
 def command(models: tuple[Path, ...], output: Path, **options: Any) -> None:
     """Merge ARPA files or models into one back-off model, and print their weights."""
-    from anygram.ngrams.mixing import mix
+    from anygram.models.mixing import mix
 
     mixed = mix(models, **given(options))
     save(mixed, output, "; an approximation of the mixture")

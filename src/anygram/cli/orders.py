@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-from anygram.analysis.orders import orders
 from anygram.cli import columns
 from anygram.cli.common import FILE, encoding_option, threads_option
 from anygram.models.loading import load
@@ -31,7 +30,7 @@ def command(
 ) -> None:  # fmt: skip
     """Show how long a context each symbol came from."""
     columns.check_outputs((model, text), output, hinton, histogram)
-    found = orders(load(model), columns.chosen_text(text, literal), **options)
+    found = load(model).orders(columns.chosen_text(text, literal), **options)
     if hinton is not None:
         columns.save_figure(found.hinton(), hinton)
     if histogram is not None:

@@ -6,7 +6,6 @@ from typing import Any
 import click
 import numpy as np
 
-from anygram.analysis.phrases import phrases
 from anygram.cli import columns
 from anygram.cli.common import FILE, given
 from anygram.formats.output import printable
@@ -27,7 +26,7 @@ from anygram.models.loading import load
 def command(model: Path, output: Path, kind: str | None, **options: Any) -> None:
     """List the phrases that MODEL treats as one piece: probability, count and text."""
     columns.check_outputs((model,), output)
-    found = phrases(load(model), **given(options))
+    found = load(model).phrases(**given(options))
     if not found:
         click.echo("anygram: no phrase passes the filters; try a lower --min-count", err=True)
     if kind is None and str(output) == "-":

@@ -35,7 +35,7 @@ def command(
 ) -> None:
     """Shrink a model or an ARPA file by relative entropy."""
     from anygram.models.loading import load
-    from anygram.ngrams.pruning import prune
+    from anygram.models.pruning import prune
 
     whole = load(model)
     corpus = text and whole.tokenizer.corpus(text, encoding=encoding)

@@ -17,7 +17,7 @@ from anygram.cli.common import (
 from anygram.errors import OptionError
 from anygram.models.loading import model_class
 from anygram.models.trainers import NAMES
-from anygram.training.job import TrainOptions
+from anygram.training.run.job import TrainOptions
 
 
 @click.command("train")

@@ -1,12 +1,12 @@
 """From files, strings and arrays to sequences of symbol ids."""
 
-from anygram.corpus.files import open_binary, text_chunks
 from anygram.corpus.reading import Piece, ReadOptions, Tally, read, remap, scan
 from anygram.corpus.sequences import Corpus
 from anygram.corpus.sources import is_batch
 from anygram.corpus.tokenizer import Tokenizer
 from anygram.corpus.units import UNITS
 from anygram.corpus.vocabulary import Vocabulary
+from anygram.formats.files import open_binary, text_chunks
 
 __all__ = [
     "UNITS",

@@ -10,12 +10,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from anygram._core.scanner import Scanner
-from anygram.corpus.files import CHUNK_BYTES, display_name, extension, text_chunks
+from anygram._core.text.scanner import Scanner
 from anygram.corpus.parts import Lines, Part, Texts, Tokens
 from anygram.corpus.units import CODES, DROPPED, FORMATS, Unit
 from anygram.corpus.vocabulary import Vocabulary
 from anygram.errors import InputError, OptionError, require
+from anygram.formats.files import CHUNK_BYTES, display_name, extension, text_chunks
 from anygram.symbols import BREAK, Ids, Offsets
 
 _GAPS = b"-.~ \t\v\f\r\n"

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from anygram._core.scanner import Scanner
-from anygram.corpus.files import display_name, extension, open_binary
+from anygram._core.text.scanner import Scanner
 from anygram.corpus.parts import Part
 from anygram.corpus.units import FORMATS, MISSING, WORDS, Unit
 from anygram.corpus.vocabulary import Vocabulary
 from anygram.errors import InputError, require
+from anygram.formats.files import display_name, extension, open_binary
 from anygram.symbols import END, RESERVED, UNKNOWN, Array, Ids, Offsets
 
 MAX_FILE_BYTES = 1 << 26

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from anygram._core.scanner import Scanner
+from anygram._core.text.scanner import Scanner
 from anygram.corpus.parts import Lines, Part, Texts
 from anygram.corpus.units import Unit, normalise
 from anygram.symbols import Ids, Offsets

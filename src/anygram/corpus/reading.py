@@ -14,9 +14,8 @@ from typing import Any, NamedTuple, TypedDict, Unpack
 
 import numpy as np
 
-from anygram._core.lexicon import Lexicon
-from anygram._core.scanner import count, finish
-from anygram.corpus.files import check_encoding, display_name, extension, text_chunks
+from anygram._core.text.lexicon import Lexicon
+from anygram._core.text.scanner import count, finish
 from anygram.corpus.parts import Integers, Part
 from anygram.corpus.sequences import Corpus
 from anygram.corpus.sources import Item, corpus_items, parts
@@ -25,6 +24,7 @@ from anygram.corpus.tokenizer import Finished, Tokenizer, assemble
 from anygram.corpus.units import FORMATS, MISSING, UNITS, Unit, id_mapping, make_unit
 from anygram.corpus.vocabulary import Vocabulary
 from anygram.errors import InputError, OptionError, check_integer, check_path
+from anygram.formats.files import check_encoding, display_name, extension, text_chunks
 from anygram.parallel import thread_map
 from anygram.progress import track
 from anygram.symbols import MAX_VOCABULARY, RESERVED, Array, Ids, Offsets

@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from anygram._core.scanner import finish
+from anygram._core.text.scanner import finish
 from anygram.corpus.sequences import BLOCK, Corpus
 from anygram.corpus.tokenizer import Finished, Tokenizer, assemble
 from anygram.errors import AnygramError, FileError, InputError

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from anygram._core.scanner import Scanner
-from anygram.corpus.files import open_binary
+from anygram._core.text.scanner import Scanner
 from anygram.corpus.parts import Lines, Part, Texts
 from anygram.corpus.units import MISSING, UNITS, Unit, as_strings
 from anygram.corpus.vocabulary import Vocabulary
 from anygram.errors import AnygramError, InputError, OptionError, require
+from anygram.formats.files import open_binary
 from anygram.symbols import MAX_VOCABULARY, RESERVED, Array, Ids, Offsets
 
 MAX_DEFINITION_BYTES = 1 << 28

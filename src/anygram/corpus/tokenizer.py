@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from anygram._core.lexicon import Lexicon
-from anygram._core.scanner import finish
+from anygram._core.text.lexicon import Lexicon
+from anygram._core.text.scanner import finish
 from anygram.corpus.parts import Integers, Part
 from anygram.corpus.sequences import Corpus
 from anygram.corpus.sources import Item, corpus_items, parts, text_items

@@ -11,13 +11,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from anygram._core.lexicon import Lexicon
-from anygram._core.scanner import Scanner
-from anygram._core.utf8 import doubtful_spans, pack
-from anygram.corpus.files import display_name, extension, text_chunks
+from anygram._core.text.lexicon import Lexicon
+from anygram._core.text.scanner import Scanner
+from anygram._core.text.utf8 import doubtful_spans, pack
 from anygram.corpus.parts import Integers, Lines, Part, Texts, Tokens
 from anygram.corpus.vocabulary import Vocabulary
 from anygram.errors import InputError, OptionError, check_choice
+from anygram.formats.files import display_name, extension, text_chunks
 from anygram.symbols import Array, Ids, Offsets
 
 # As in scanner.pyx.

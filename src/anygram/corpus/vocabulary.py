@@ -6,7 +6,7 @@ from typing import Any, overload
 
 import numpy as np
 
-from anygram._core.lexicon import Lexicon
+from anygram._core.text.lexicon import Lexicon
 from anygram.errors import FormatError, InputError
 from anygram.symbols import MAX_VOCABULARY, RESERVED, UNKNOWN, Array, Ids
 

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from anygram.corpus.files import FileName, extension
 from anygram.formats.atomic import replacing
+from anygram.formats.files import FileName, extension
 
 _CONTROLS = rb"[\x00-\x08\x0b-\x1f\x7f]|\xc2[\x80-\x9f]"
 

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from anygram.analysis.collection import COLUMNS, Summary, score_file, score_texts
-from anygram.corpus.files import FileName, extension
 from anygram.corpus.sources import corpus_files
 from anygram.errors import FileError, InputError, OptionError
+from anygram.formats.files import FileName, extension
 from anygram.models.base import Model
 from anygram.models.loading import load
-from anygram.training.cluster import connected, results
+from anygram.training.run.cluster import connected, results
 
 ROWS_KEPT = (".jsonl", ".ndjson", ".json", ".parquet", ".pq")
 

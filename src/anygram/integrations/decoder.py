@@ -3,11 +3,8 @@
 import math
 from typing import Any
 
-from anygram._core.stepping import State, Stepper
-from anygram._core.tree import Tree
+from anygram._core.decode.stepping import State, Stepper
 from anygram.models.base import Model
-from anygram.models.tree import TreeModel
-from anygram.symbols import MAX_CONTEXT
 
 _LN10 = math.log(10)
 
@@ -17,7 +14,7 @@ class Decoder(Stepper):
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.order = _reach(model) + 1
+        self.order = model.predictor.reach + 1
         rules, lexicon = model.tokenizer.rules, model.vocabulary.lexicon
 
         def identify(symbol: str) -> int:
@@ -26,12 +23,7 @@ class Decoder(Stepper):
             return lexicon.id_of(rules.spell(symbol)) if symbol else -1
 
         super().__init__(
-            model.predictor,
-            lexicon,
-            None if "verbatim" in rules.options else identify,
-            *_guide(model),
-            self.order - 1,
-            model.settings.get("start_log10", -99.0),
+            model.predictor, lexicon, None if "verbatim" in rules.options else identify
         )
 
     def start(self, begin: bool = True) -> State:
@@ -52,26 +44,3 @@ class Decoder(Stepper):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.model,)
-
-
-def _guide(model: Model) -> tuple[Tree | None, int]:
-    """A tree that says how much context matters, and how much the model's other parts read."""
-    if isinstance(model, TreeModel) and model.kind != "additive":
-        return model.predictor, max(map(_reach, model.parts), default=0)
-    if model.kind != "mixture" or model.parts[0].vocabulary != model.vocabulary:
-        return None, 0
-    tree, least = _guide(model.parts[0])
-    return tree, max(least, 2 * ("rarity" in model.arrays), *map(_reach, model.parts[1:]))
-
-
-def _reach(model: Model) -> int:
-    """The most symbols of context that a model can read."""
-    inner = max(map(_reach, model.parts), default=0)
-    if model.kind == "mixture":
-        return max(inner, 2 if "rarity" in model.arrays else 0)
-    if model.kind == "view":
-        return min(max(inner, 1) + int(model.settings["gap"]), MAX_CONTEXT)
-    if model.kind == "aggregate":
-        return int(model.settings["lag"])
-    order = model.settings.get("order")
-    return MAX_CONTEXT if order is None else max(inner, int(order) - 1)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from anygram.corpus import Corpus, Tokenizer
+from anygram.corpus.pairs import BigramCounts, bigram_counts
 from anygram.models.base import Model
 from anygram.models.kneser_ney import KneserNey, estimate_tree
 from anygram.models.mixture import Mixture
@@ -12,12 +13,11 @@ from anygram.models.pitman_yor import Callback
 from anygram.models.recommended import Effort, Recommended
 from anygram.models.view import View, history, shares_within
 from anygram.symbols import END, RESERVED, START, Ids
-from anygram.training import ensemble
-from anygram.training.bigrams import BigramCounts, bigram_counts
-from anygram.training.forest import Text
-from anygram.training.hard_classes import class_labels
-from anygram.training.holdout import Split
-from anygram.training.job import Job
+from anygram.training.classes import ensemble
+from anygram.training.classes.hard_classes import class_labels
+from anygram.training.run.job import Job
+from anygram.training.trees.forest import Text
+from anygram.training.trees.holdout import Split
 
 THOROUGH = Effort(burn_in=8, samples=20, members=3)
 CLASS_ORDER, SKIP_ORDER = 5, 4

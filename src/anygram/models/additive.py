@@ -4,16 +4,16 @@ from typing import Any, Self, Unpack
 
 import numpy as np
 
-from anygram._core.nodes import NodeWriter
+from anygram._core.predict.nodes import NodeWriter
+from anygram.corpus.matrices import Words
+from anygram.corpus.pairs import BigramCounts
 from anygram.errors import InputError, OptionError, check_integer, check_number
-from anygram.formats.counts import Words
 from anygram.models.pairs import PairModel, are_pairs, training_pairs
 from anygram.models.tree import TreeModel
 from anygram.symbols import MAX_ORDER, START, Array
-from anygram.training.bigrams import BigramCounts
-from anygram.training.counts import count, count_estimate
-from anygram.training.forest import Forest, Text
-from anygram.training.job import TrainOptions, training_job
+from anygram.training.run.job import TrainOptions, training_job
+from anygram.training.trees.counts import count, count_estimate
+from anygram.training.trees.forest import Forest, Text
 
 
 class Additive(PairModel, TreeModel):

@@ -6,18 +6,25 @@ from typing import Any, Self, Unpack
 import numpy as np
 
 from anygram._core import simd
-from anygram._core.predictor import Predictor
+from anygram._core.predict.predictor import Predictor
 from anygram.corpus import Tokenizer
+from anygram.corpus.matrices import Words
 from anygram.errors import check_callback, check_integer, check_number, check_seed
-from anygram.formats.counts import Words
 from anygram.models.pairs import PairModel, held_out_pairs, pairs_job
 from anygram.symbols import END, MAX_CONTEXT, START, UNKNOWN, Array, Floats
-from anygram.training.em import MAX_CLASSES, SMOOTHING, UNSEEN, Factors, em_settings, fit_factors
-from anygram.training.job import TrainOptions
+from anygram.training.classes.em import (
+    MAX_CLASSES,
+    SMOOTHING,
+    UNSEEN,
+    Factors,
+    em_settings,
+    fit_factors,
+)
+from anygram.training.run.job import TrainOptions
 
 SPAN = 32  # symbols that share a running total for sampling
 
-kernel = simd.load("aggregate")
+kernel = simd.load("predict.aggregate")
 
 
 class Aggregate(PairModel):
@@ -150,7 +157,7 @@ class Aggregate(PairModel):
 
     def similar(self, word: str, top: int = 10) -> list[tuple[str, float]]:
         """The words whose classes, before and after, are most like a word's, scored from 0 to 1."""
-        from anygram.training.hard_classes import profiles
+        from anygram.training.classes.hard_classes import profiles
 
         spelled = self.tokenizer.rules.spell(word) if isinstance(word, str) else word
         place = self.vocabulary.index(spelled)
@@ -167,7 +174,7 @@ class Aggregate(PairModel):
         Given the training corpus or its counts, improves them as mkcls does. There are as many
         as the model has, each numbered as the soft class most like it, unless `classes` is set.
         """
-        from anygram.training.hard_classes import class_labels
+        from anygram.training.classes.hard_classes import class_labels
 
         classes = self.classes if classes is None else classes
         classes = check_integer("classes", classes, 1, MAX_CLASSES)

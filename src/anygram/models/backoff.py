@@ -3,7 +3,9 @@
 from typing import Any, Self
 
 from anygram.corpus import Tokenizer
+from anygram.formats.files import FileName
 from anygram.models.tree import TreeModel
+from anygram.ngrams import arpa_reading
 from anygram.ngrams.freezing import freeze
 from anygram.ngrams.tables import Tables, linear
 from anygram.symbols import START
@@ -34,6 +36,12 @@ class Backoff(TreeModel):
             "logarithmic": True,
         }
         return cls(tokenizer, settings, {"cells": cells, "unigram": unigram})
+
+    @classmethod
+    def from_arpa(cls, path: FileName, threads: int | None = None) -> Self:
+        """The model of an ARPA file, which scores as KenLM does."""
+        vocabulary, tables = arpa_reading.read(path, threads=threads)
+        return cls.from_tables(Tokenizer.for_words(vocabulary, verbatim=True), tables, threads)
 
     @property
     def ngrams(self) -> tuple[int, ...]:

@@ -2,20 +2,22 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from anygram._core.predictor import Predictor
+from anygram._core.predict.predictor import Predictor
 from anygram.corpus import Corpus, Tokenizer, Vocabulary, is_batch
 from anygram.errors import OptionError, check_integer, check_path
-from anygram.models import scoring
+from anygram.inference import scoring
 from anygram.symbols import Array, Floats
 
 if TYPE_CHECKING:
-    from anygram.analysis.orders import Orders
-    from anygram.analysis.phrases import Phrase
+    from anygram.inference.orders import Orders
+    from anygram.inference.phrases import Phrase
+    from anygram.inference.training_text import TrainingText
 
 SHORT_TEXT = 4096  # characters scored without the machinery of a batch
 
@@ -56,6 +58,13 @@ class Model:
         """The symbols, in the order that `distribution` uses."""
         return self.tokenizer.vocabulary
 
+    @cached_property
+    def training_text(self) -> "TrainingText | None":
+        """The text that the model learned, if it has it."""
+        if self.parts and self.parts[0].vocabulary == self.vocabulary:
+            return self.parts[0].training_text
+        return None
+
     def score(self, text: Any, *, adapt: str | None = None, threads: int | None = None) -> Any:
         """The natural-log probability of a text, end included, or an array of them for a batch."""
         if adapt is None and type(text) is str and len(text) < SHORT_TEXT:
@@ -76,12 +85,9 @@ class Model:
         self, corpus: Corpus, adapt: str | None = None, threads: int | None = None
     ) -> Floats:
         """The probability of each id of such a corpus, and 1 at a start or a break."""
-        static = scoring.probabilities(self.predictor, corpus.ids, threads)
-        if adapt is None:
-            return static
-        from anygram.models.adaptation import adapted
+        from anygram.inference.adaptation import probabilities
 
-        return adapted(self, corpus, static, adapt, threads)
+        return probabilities(self.predictor, corpus, adapt, threads)
 
     def evaluate(
         self,
@@ -116,35 +122,35 @@ class Model:
         return self._ranked(self.distribution(context, start=start), top)
 
     def surprisal(self, texts: Any, **options: Any) -> dict[str, Array]:
-        """A row for each symbol, as columns. See `anygram.analysis.surprisal.surprisal`."""
-        from anygram.analysis.surprisal import surprisal
+        """A row for each symbol, as columns. See `anygram.inference.surprisal.surprisal`."""
+        from anygram.inference.surprisal import surprisal
 
-        return surprisal(self, texts, **options)
+        return surprisal(self.predictor, self.tokenizer, texts, **options)
 
     def orders(self, texts: Any, **options: Any) -> "Orders":
-        """The posterior over each symbol's context length. See `anygram.analysis.orders.orders`."""
-        from anygram.analysis.orders import orders
+        """The posterior over each symbol's context length."""
+        from anygram.inference.orders import orders
 
-        return orders(self, texts, **options)
+        return orders(self.predictor, self.tokenizer, self.training_text, texts, **options)
 
     def phrases(self, top: int = 20, **options: Any) -> list["Phrase"]:
-        """The most cohesive n-grams. See `anygram.analysis.phrases.phrases`."""
-        from anygram.analysis.phrases import phrases
+        """The most cohesive n-grams. See `anygram.inference.phrases.phrases`."""
+        from anygram.inference.phrases import phrases
 
-        return phrases(self, top, **options)
+        return phrases(self.predictor, self.tokenizer, self.training_text, top, **options)
 
     def generate(self, prompt: Any = "", **options: Any) -> Any:
-        """A sampled sequence, as text. See `anygram.analysis.generation.generate`."""
-        from anygram.analysis.generation import generate
+        """A sampled sequence, as text. See `anygram.inference.generation.generate`."""
+        from anygram.inference.generation import generate
 
-        return generate(self, prompt, **options)
+        return generate(self.predictor, self.tokenizer, self.training_text, prompt, **options)
 
     def save(self, path: str | os.PathLike[str], **options: Any) -> Any:
         """Writes a model file, or ARPA if the name says so; the options are for ARPA alone."""
         from anygram.models.loading import is_arpa_name, save_native
 
         if is_arpa_name(check_path("path", path)):
-            from anygram.formats.arpa import export
+            from anygram.models.export import export
 
             return export(self, path, **options)
         if options:

@@ -6,9 +6,9 @@ from typing import Any, Self, Unpack
 from anygram.errors import OptionError, check_integer
 from anygram.models.tree import TreeModel
 from anygram.symbols import MAX_ORDER, MAX_TOKENS
-from anygram.training.counts import count, count_estimate, modified_discounts
-from anygram.training.forest import Forest, Text
-from anygram.training.job import Job, TrainOptions, training_job
+from anygram.training.run.job import Job, TrainOptions, training_job
+from anygram.training.trees.counts import count, count_estimate, modified_discounts
+from anygram.training.trees.forest import Forest, Text
 
 
 class KneserNey(TreeModel):

@@ -5,8 +5,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from anygram._core.mixture import MAX_PARTS, Mixture
-from anygram._core.predictor import Predictor
+from anygram._core.predict.mixture import MAX_PARTS, Mixture
+from anygram._core.predict.predictor import Predictor
 from anygram.errors import OptionError
 from anygram.models.base import Model
 from anygram.symbols import Floats

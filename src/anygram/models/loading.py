@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from anygram.corpus import Tokenizer
-from anygram.corpus.files import extension
 from anygram.errors import AnygramError, FileError, MissingExtraError, check_path
 from anygram.formats import native
+from anygram.formats.files import extension
 from anygram.models.base import Model
 from anygram.symbols import Array
 
@@ -53,9 +53,8 @@ def load(path: str | os.PathLike[str], *, verify: bool = True) -> Model:
         raise
     except OSError as error:
         raise FileError(f"cannot read {path}: {error.strerror}") from error
-    from anygram.formats.arpa import read
-
-    return read(path)
+    imported: Model = model_class("backoff").from_arpa(path)
+    return imported
 
 
 def save_native(model: Model, path: str | os.PathLike[str]) -> None:

@@ -5,11 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from anygram._core import mixture
-from anygram._core.predictor import Predictor
-from anygram._core.view import View
+from anygram._core.predict import mixture
+from anygram._core.predict.predictor import Predictor
+from anygram._core.predict.view import View
 from anygram.errors import InputError, OptionError, check_number
-from anygram.models import scoring
+from anygram.inference import scoring
 from anygram.models.base import Model
 from anygram.models.union import union
 from anygram.symbols import BREAK, START, Array, Floats

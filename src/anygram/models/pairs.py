@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from anygram.corpus import Tokenizer
+from anygram.corpus.matrices import Words, is_counts, read_counts, read_words
+from anygram.corpus.pairs import BigramCounts, bigram_counts
 from anygram.errors import OptionError
-from anygram.formats.counts import Words, is_counts, read_counts, read_words
-from anygram.models import scoring
+from anygram.inference import scoring
 from anygram.models.base import Model
 from anygram.symbols import BREAK, RESERVED
-from anygram.training.bigrams import BigramCounts, bigram_counts
-from anygram.training.job import training_job
+from anygram.training.run.job import training_job
 
 
 class Pairs(NamedTuple):

@@ -6,9 +6,9 @@ from typing import Any, Self, Unpack
 from anygram.errors import OptionError, check_integer, check_number, check_seed
 from anygram.models.tree import TreeModel
 from anygram.symbols import MAX_ORDER, Floats
-from anygram.training.forest import Estimate, Forest, Text
-from anygram.training.job import TrainOptions, training_job
-from anygram.training.sampler import Sampler, Sweep
+from anygram.training.run.job import TrainOptions, training_job
+from anygram.training.trees.forest import Estimate, Forest, Text
+from anygram.training.trees.sampler import Sampler, Sweep
 
 STOP_PRIOR = (0.25, 2.0)
 Callback = Callable[[Sweep], object] | None

@@ -4,19 +4,19 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
+from anygram.corpus.pairs import BigramCounts, bigram_counts
 from anygram.errors import InputError, check_choice, check_integer, check_seed
 from anygram.models.aggregate import Aggregate
 from anygram.models.base import Model
 from anygram.models.pitman_yor import STOP_PRIOR, Callback, PitmanYor, frozen
 from anygram.symbols import MAX_ORDER, Array, Floats, Ids
-from anygram.training import ensemble
-from anygram.training.bigrams import BigramCounts, bigram_counts
-from anygram.training.calibration import LEVELS, HeldOut
-from anygram.training.em import Factors
-from anygram.training.forest import Forest, Text
-from anygram.training.holdout import FEWEST, Split
-from anygram.training.job import Job, TrainOptions, training_job
-from anygram.training.sampler import Sampler
+from anygram.training.classes import ensemble
+from anygram.training.classes.em import Factors
+from anygram.training.run.job import Job, TrainOptions, training_job
+from anygram.training.trees.calibration import LEVELS, HeldOut
+from anygram.training.trees.forest import Forest, Text
+from anygram.training.trees.holdout import FEWEST, Split
+from anygram.training.trees.sampler import Sampler
 
 PRESETS = ("default", "accurate")
 QUICK_TOKENS, MOST_PATIENCE = 1_500_000, 3  # a smaller corpus gets more sweeps, up to this factor

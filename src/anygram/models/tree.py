@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from anygram._core.tree import Tree
+from anygram._core.predict.tree import Tree
 from anygram.errors import check_integer
 from anygram.models.base import Model
 from anygram.symbols import MAX_CONTEXT
 
 if TYPE_CHECKING:
-    from anygram._core.ranking import Ranker
+    from anygram._core.predict.ranking import Ranker
+    from anygram.inference.training_text import TrainingText
 
 MOST_RANKED = 256  # for a longer list, `predict` sorts the whole distribution
 
@@ -39,6 +40,12 @@ class TreeModel(Model):
         """Whether the model holds the text that it learned to predict."""
         return bool(self.settings.get("leaf_depth")) and "targets" not in self.arrays
 
+    @cached_property
+    def training_text(self) -> "TrainingText | None":
+        from anygram.inference.training_text import TrainingText
+
+        return TrainingText(self.arrays["text"]) if self.stores_text else None
+
     def predict(
         self, context: Any = "", top: int = 10, *, start: bool = True
     ) -> list[tuple[str, float]]:
@@ -52,7 +59,7 @@ class TreeModel(Model):
     @cached_property
     def _ranker(self) -> "Ranker | None":
         """The symbols in falling order of the most that p_0 can give them, if that is known."""
-        from anygram._core.ranking import Ranker
+        from anygram._core.predict.ranking import Ranker
 
         ceilings = self.arrays["unigram"]
         if self.parts:
@@ -79,6 +86,7 @@ class TreeModel(Model):
             tail_pass=self.settings.get("tail_pass", 1.0),
             base=self.parts[0].predictor if self.parts else None,
             base_weight=self.settings.get("base_weight", 0.0),
+            start_log10=self.settings.get("start_log10", -99),
         )
 
 

@@ -4,8 +4,8 @@ from typing import Self
 
 import numpy as np
 
-from anygram._core import view
-from anygram._core.view import history
+from anygram._core.predict import view
+from anygram._core.predict.view import history
 from anygram.corpus import Tokenizer
 from anygram.models.base import Model
 from anygram.symbols import Array, Floats

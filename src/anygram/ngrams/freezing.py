@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from anygram._core.levels import write_level
-from anygram._core.ngrams import group
-from anygram._core.nodes import NodeWriter
+from anygram._core.predict.levels import write_level
+from anygram._core.predict.nodes import NodeWriter
+from anygram._core.text.ngrams import group
 from anygram.ngrams.tables import Tables
 from anygram.parallel import thread_map
 from anygram.symbols import Array, Ids

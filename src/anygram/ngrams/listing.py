@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from anygram._core.levels import Level
-from anygram._core.tree import Tree
-from anygram.models.tree import TreeModel
+from anygram._core.predict.levels import Level
+from anygram._core.predict.tree import Tree
 from anygram.ngrams.tables import (
     PIECE,
     Index,
@@ -18,7 +17,7 @@ from anygram.ngrams.tables import (
     pieces,
 )
 from anygram.parallel import thread_map
-from anygram.symbols import START, Ids
+from anygram.symbols import START, Floats, Ids
 
 
 def list_tree(index: Index, tree: Tree, ids: Ids | None, threads: int | None) -> None:
@@ -52,14 +51,16 @@ def list_tree(index: Index, tree: Tree, ids: Ids | None, threads: int | None) ->
             waiting += below.pieces(PIECE) if below else []
 
 
-def exact_tables(model: TreeModel, order: int, threads: int | None) -> Tables:
+def exact_tables(
+    tree: Tree, unigram: Floats, start_log10: float, order: int, threads: int | None
+) -> Tables:
     """The tables of a tree in which no context stops early, and which has no base."""
-    index = Index(len(model.vocabulary), order)
-    list_tree(index, model.predictor, None, threads)
+    index = Index(tree.size, order)
+    list_tree(index, tree, None, threads)
     tables = index.tables()
-    tables[0].probability[:] = logarithmic(model.arrays["unigram"])
-    tables[0].probability[START] = model.settings.get("start_log10", -99)
-    if model.predictor.logarithmic:
+    tables[0].probability[:] = logarithmic(unigram)
+    tables[0].probability[START] = start_log10
+    if tree.logarithmic:
         fill_blanks(tables)
     else:
         for level in range(1, order):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anygram._core.ngrams import enlarged, intern_pairs
+from anygram._core.text.ngrams import enlarged, intern_pairs
 from anygram.errors import InputError
 from anygram.symbols import START, Array, Ids
 

@@ -1,0 +1,233 @@
+# The entropy of predictions, in bits.
+#
+# A tree predicts weights[0] * p_0(w) for each symbol w that has no record on the path, so those sum
+# in closed form from the entropy of p_0, and only the previous symbol's successors are visited.
+
+cimport cython
+from libc.math cimport fabsf, log2
+from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.string cimport memcpy, memset
+
+import numpy as np
+
+from anygram._core.common cimport BREAK, MAX_CONTEXT, symbol_t
+from anygram._core.lanes cimport flush_denormals, restore_denormals
+from anygram._core.predict.predictor cimport Predictor
+from anygram._core.predict.tree cimport Node, Path, Record, Tree, step_records
+from anygram._core.predict.weights cimport linear, weigh_any
+
+cdef enum:
+    WIDTH = 32  # separate sums, which the compiler keeps in vectors
+    STRETCH = 32 * WIDTH  # terms added in single precision
+
+
+cdef inline float plogp(float p) noexcept nogil:
+    """p * log2(p) to single precision, without a branch or a call, and zero at zero."""
+    cdef int32_t bits
+    cdef float mantissa = fabsf(p)
+    memcpy(&bits, &mantissa, 4)
+    cdef int32_t exponent = (bits + 0x004AFB0D) >> 23  # leaves the mantissa within sqrt(2) of one
+    bits += 0x3F800000 - (exponent << 23)
+    memcpy(&mantissa, &bits, 4)
+    cdef float s = (mantissa - <float>1) / (mantissa + <float>1), square = s * s
+    return p * (<float>(exponent - 127) + s * (  # the series of 2 * atanh(s) / ln(2)
+        <float>2.88539008
+        + square * (<float>0.96179669 + square * (<float>0.57707802 + square * <float>0.41219858))
+    ))
+
+
+cdef double entropy_of(const float* mass, Py_ssize_t count) noexcept nogil:
+    cdef float sums[WIDTH]
+    cdef double total = 0
+    cdef Py_ssize_t step, steps, lane
+    while count >= WIDTH:
+        steps = min(count, <Py_ssize_t>STRETCH) // WIDTH
+        memset(sums, 0, sizeof(sums))
+        for step in range(steps):
+            for lane in range(WIDTH):
+                sums[lane] += plogp(mass[step * WIDTH + lane])
+        for lane in range(WIDTH):
+            total += sums[lane]
+        mass, count = mass + steps * WIDTH, count - steps * WIDTH
+    for lane in range(count):
+        total += plogp(mass[lane])
+    return -total
+
+
+def add_rows(float[:, ::1] rows, const float[::1] floor, double[::1] out):
+    """Adds `floor` to each row, and the row's entropy to `out`."""
+    cdef Py_ssize_t i, j, count = floor.shape[0]
+    cdef float* row
+    cdef const float* added
+    cdef unsigned mode
+    if rows.shape[0] != out.shape[0] or rows.shape[1] != count or count == 0:
+        raise ValueError("the arrays differ in shape")
+    with nogil:
+        mode, added = flush_denormals(), &floor[0]
+        for i in range(rows.shape[0]):
+            row = &rows[i, 0]
+            for j in range(count):
+                row[j] += added[j]
+            out[i] += entropy_of(row, count)
+        restore_denormals(mode)
+
+
+def dense(Predictor predictor not None, const symbol_t[::1] ids, const int64_t[::1] positions):
+    """The entropy at each position under any model, by a pass over the vocabulary."""
+    result = np.empty(positions.shape[0])
+    cdef double[::1] out = result, mass = np.empty(predictor.size)
+    cdef float[::1] single = np.empty(predictor.size, np.float32)
+    cdef Py_ssize_t i, symbol
+    predictor.check_positions(ids, positions)
+    with nogil:
+        for i in range(positions.shape[0]):
+            memset(&mass[0], 0, predictor.size * sizeof(double))
+            if predictor.spread(&ids[positions[i]], 1, &mass[0]) < 0:
+                raise MemoryError
+            for symbol in range(predictor.size):
+                single[symbol] = <float>mass[symbol]
+            out[i] = entropy_of(&single[0], predictor.size)
+    return result
+
+
+@cython.final
+cdef class Successors:
+    """The symbols with a record after one previous symbol, side by side."""
+
+    cdef Tree tree
+    cdef Py_ssize_t count
+    cdef symbol_t previous
+    cdef uint32_t[::1] places  # by symbol: one more than its place, or zero
+    cdef symbol_t[::1] symbols, context  # the context is `previous`, once for each symbol
+    cdef float[::1] floor, own, mass  # p_0, own_1 and the prediction
+    cdef double[::1] scores
+    cdef double rest_mass, rest_entropy  # of p_0 over the other symbols
+
+    def __init__(self, Tree tree):
+        self.tree, self.previous = tree, BREAK + 1
+        self.places, self.symbols, self.context = np.zeros((3, tree.size + 1), np.uint32)
+        self.floor, self.own, self.mass = np.empty((3, tree.size), np.float32)
+        self.scores = np.empty(tree.size)
+
+    cdef inline void add(self, symbol_t symbol, float own) noexcept nogil:
+        self.symbols[self.count], self.own[self.count] = symbol, own
+        self.count += 1
+        self.places[symbol] = <uint32_t>self.count
+
+    cdef int add_floors(self, Py_ssize_t first) noexcept nogil:
+        """Finds p_0 for the symbols from a place on, and takes them out of the rest."""
+        cdef Py_ssize_t i, count = self.count - first
+        cdef double p
+        if count == 0:
+            return 0
+        if self.tree.base is not None:
+            for i in range(count):
+                self.context[i] = self.previous
+            if self.tree.base.score(
+                &self.context[1], &self.symbols[first], count, &self.scores[first]
+            ) < 0:
+                return -1
+        for i in range(first, self.count):
+            p = self.tree.unigram[self.symbols[i]]
+            if self.tree.base is not None:
+                p += self.tree.base_weight * (self.scores[i] - p)
+            self.floor[i] = <float>p
+            self.rest_mass -= p
+        self.rest_entropy -= entropy_of(&self.floor[first], count)
+        return 0
+
+    cdef int gather(self, const Path* path, symbol_t previous, double entropy) noexcept nogil:
+        cdef uint32_t slot, slots = 0
+        cdef const Record* records = step_records(path.steps + 1, &slots) if path.depth else NULL
+        cdef Py_ssize_t i
+        for i in range(self.count):
+            self.places[self.symbols[i]] = 0
+        self.count, self.previous, self.rest_entropy = 0, previous, entropy
+        self.rest_mass = self.tree.unigram_totals[self.tree.size - 1]
+        for slot in range(slots):
+            if records[slot].key < self.tree.size and self.places[records[slot].key] == 0:
+                self.add(records[slot].key, records[slot].own)
+        if self.add_floors(0) < 0:
+            return -1
+        if self.tree.logarithmic:
+            for i in range(self.count):
+                self.own[i] = <float>(
+                    linear(self.own[i]) - linear(path.steps[1].backoff) * self.floor[i]
+                )
+        return 0
+
+    cdef int predict(self, const Path* path, double* entropy) noexcept nogil:
+        cdef double weights[MAX_CONTEXT + 1]
+        cdef const Record* records
+        cdef const uint32_t* places = &self.places[0]
+        cdef const float* floor = &self.floor[0]
+        cdef const float* own = &self.own[0]
+        cdef float* mass = &self.mass[0]
+        cdef uint32_t slot, slots, symbol, size = <uint32_t>self.tree.size
+        cdef bint logarithmic = self.tree.logarithmic
+        cdef Py_ssize_t i
+        cdef int depth
+        weigh_any(self.tree, path, weights)
+        cdef float first = <float>weights[0], second = <float>weights[min(path.depth, 1)]
+        for i in range(self.count):
+            mass[i] = first * floor[i] + second * own[i]
+        for depth in range(2, path.depth + 1):
+            records = step_records(path.steps + depth, &slots)
+            for slot in range(slots):
+                symbol = records[slot].key
+                if symbol >= size:
+                    continue
+                if places[symbol] == 0:  # an n-gram whose shorter form is missing
+                    self.add(symbol, 0)
+                    if self.add_floors(self.count - 1) < 0:
+                        return -1
+                    mass[self.count - 1] = first * floor[self.count - 1]
+                i = places[symbol] - 1
+                if logarithmic:
+                    mass[i] = <float>(weights[depth] * linear(records[slot].own))
+                else:
+                    mass[i] += <float>weights[depth] * records[slot].own
+        entropy[0] = entropy_of(mass, self.count)
+        if weights[0] > 0:
+            entropy[0] += weights[0] * (self.rest_entropy - log2(weights[0]) * self.rest_mass)
+        return 0
+
+
+def sparse(
+    Tree tree not None, const symbol_t[::1] ids, const int64_t[::1] positions,
+    const double[::1] floors,
+):
+    """The entropy at each position, given that of p_0 there. Like contexts should be neighbours.
+
+    The tree's base, if it has one, must read only the previous symbol.
+    """
+    result = np.empty(positions.shape[0])
+    cdef double[::1] out = result
+    cdef Successors successors = Successors(tree)
+    cdef const symbol_t* here
+    cdef const Node* last = NULL
+    cdef symbol_t previous
+    cdef Path path
+    cdef Py_ssize_t i
+    cdef int status = 0
+    cdef unsigned mode
+    tree.check_positions(ids, positions)
+    if floors.shape[0] != positions.shape[0]:
+        raise ValueError("each position needs the entropy of p_0")
+    with nogil:
+        mode = flush_denormals()
+        for i in range(positions.shape[0]):
+            here = &ids[positions[i]]
+            tree.walk(here, &path)
+            previous = (here - 1)[0]
+            if previous != successors.previous:
+                status, last = status | successors.gather(&path, previous, floors[i]), NULL
+            if last != NULL and last == path.steps[path.depth].node:
+                out[i] = out[i - 1]
+            else:
+                status |= successors.predict(&path, &out[i])
+            last = path.steps[path.depth].node
+        restore_denormals(mode)
+    if status < 0:
+        raise MemoryError
+    return result

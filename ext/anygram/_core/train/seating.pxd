@@ -1,0 +1,74 @@
+"""The Chinese restaurant process, on a histogram of table sizes for each dish."""
+
+from libc.stdint cimport uint32_t
+
+from anygram._core.rng cimport Rng, uniform
+from anygram._core.train.shard cimport Bin, Dish, Hyper, Restaurant
+
+
+cdef inline double old_table_weight(const Dish* dish, const Hyper* hyper) noexcept nogil:
+    return dish.customers - hyper.discount * dish.tables
+
+
+cdef inline double new_table_weight(
+    const Restaurant* restaurant, const Hyper* hyper
+) noexcept nogil:
+    """Per unit of the parent's probability of the dish."""
+    return hyper.strength + hyper.discount * restaurant.tables
+
+
+cdef inline void add_table(Dish* dish, Bin* bins, uint32_t size) noexcept nogil:
+    cdef uint32_t i
+    for i in range(dish.bins):
+        if bins[i].size == size:
+            bins[i].tables += 1
+            return
+    bins[dish.bins] = Bin(size, 1)
+    dish.bins += 1
+
+
+cdef inline uint32_t take_table(
+    Dish* dish, Bin* bins, double level, double discount
+) noexcept nogil:
+    """Takes out the table at a level of the weights (size - discount), and returns its size."""
+    cdef uint32_t i = 0, size
+    while i + 1 < dish.bins:
+        level -= (bins[i].size - discount) * bins[i].tables
+        if level < 0:
+            break
+        i += 1
+    size = bins[i].size
+    bins[i].tables -= 1
+    cdef uint32_t emptied = bins[i].tables == 0
+    dish.bins -= emptied
+    bins[i] = bins[dish.bins if emptied else i]
+    return size
+
+
+cdef inline bint seat(
+    Restaurant* restaurant, Dish* dish, Bin* bins, double discount, double old, double new, Rng* rng
+) noexcept nogil:
+    """Adds a customer, given the weights of old tables and a new one. True if it opens one."""
+    cdef double level = uniform(rng) * (old + new)
+    cdef bint opens = level >= old
+    bins += dish.first_bin
+    add_table(dish, bins, 1 if opens else take_table(dish, bins, level, discount) + 1)
+    dish.customers += 1
+    dish.tables += opens
+    restaurant.customers += 1
+    restaurant.tables += opens
+    return opens
+
+
+cdef inline bint unseat(Restaurant* restaurant, Dish* dish, Bin* bins, Rng* rng) noexcept nogil:
+    """Removes a customer of the dish at random. True if its table closes."""
+    bins += dish.first_bin
+    cdef uint32_t size = take_table(dish, bins, uniform(rng) * dish.customers, 0)
+    cdef bint closes = size == 1
+    if not closes:
+        add_table(dish, bins, size - 1)
+    dish.customers -= 1
+    dish.tables -= closes
+    restaurant.customers -= 1
+    restaurant.tables -= closes
+    return closes

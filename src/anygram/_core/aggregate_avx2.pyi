@@ -1,1 +1,0 @@
-from anygram._core.aggregate import Factored as Factored

@@ -1,7 +1,0 @@
-from anygram._core.tree import Tree
-from anygram.symbols import Array, Floats, Ids, Offsets
-
-def shared_lengths(tree: Tree, ids: Ids, positions: Offsets) -> Offsets: ...
-def posteriors(
-    tree: Tree, ids: Ids, positions: Offsets, width: int, seen: Array | None = None
-) -> tuple[Array, Floats]: ...

@@ -1,0 +1,1 @@
+"""Frozen models, and the kernels that query them."""

@@ -1,0 +1,1 @@
+from anygram._core.predict.aggregate import Factored as Factored

@@ -1,0 +1,3 @@
+from anygram._core.predict.entropy import add_rows as add_rows
+from anygram._core.predict.entropy import dense as dense
+from anygram._core.predict.entropy import sparse as sparse

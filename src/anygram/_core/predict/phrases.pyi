@@ -1,0 +1,13 @@
+from anygram._core.predict.tree import Tree
+from anygram.symbols import Floats, Ids, Offsets
+
+def find(
+    tree: Tree,
+    top: int,
+    least_length: int,
+    most_length: int,
+    unknown: bool,
+    boundaries: bool,
+    below: float,
+    after: int,
+) -> tuple[Floats, Offsets, Ids]: ...

@@ -1,0 +1,20 @@
+from typing import Any, Self, final
+
+from anygram._core.predict.predictor import Predictor
+from anygram.symbols import Floats, Ids, Offsets
+
+@final
+class ShortTerm:
+    def __new__(cls, frozen: Predictor, constants: dict[str, Any]) -> Self: ...
+    def read(
+        self,
+        ids: Ids,
+        start: int,
+        restarts: Offsets,
+        static: Floats,
+        out: Floats,
+        ends: Floats | None = None,
+        rows: Floats | None = None,
+    ) -> None: ...
+
+def end_probabilities(predictor: Predictor, ids: Ids, start: int, out: Floats) -> None: ...

@@ -1,0 +1,22 @@
+from typing import final
+
+from anygram._core.predict.predictor import Predictor
+from anygram.symbols import Floats, Ids
+
+def history(ids: Ids, contexts: Ids | None = None, gap: int = 0) -> Ids: ...
+
+@final
+class View(Predictor):
+    def __init__(
+        self,
+        part: Predictor,
+        size: int,
+        contexts: Ids | None = None,
+        targets: Ids | None = None,
+        shares: Floats | None = None,
+        gap: int = 0,
+    ) -> None: ...
+    @property
+    def part(self) -> Predictor: ...
+    @property
+    def gap(self) -> int: ...

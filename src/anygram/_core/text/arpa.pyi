@@ -1,0 +1,18 @@
+from enum import IntEnum
+
+from anygram._core.text.lexicon import Lexicon
+from anygram.symbols import Array, Ids
+
+class Fault(IntEnum):
+    NONE = 0
+    PROBABILITY = 1
+    POSITIVE = 2
+    SHORT = 3
+    STRANGER = 4
+    BACKOFF = 5
+
+def measure_section(text: bytes) -> tuple[int, int]: ...
+def parse(
+    text: bytes, order: int, room: int, lexicon: Lexicon
+) -> tuple[Ids, Array, Array, Ids, int, Fault, int]: ...
+def compose(columns: Ids, probability: Array, backoff: Array | None, lexicon: Lexicon) -> Array: ...

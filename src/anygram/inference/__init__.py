@@ -1,0 +1,1 @@
+"""What can be asked of any predictor: scores, samples, entropies, context lengths, phrases."""

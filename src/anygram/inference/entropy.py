@@ -1,0 +1,88 @@
+"""The exact entropy of a model's predictions, in bits."""
+
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from anygram._core import simd
+from anygram._core.predict.predictor import Predictor
+from anygram.parallel import own_threads_only, pieces, thread_map
+from anygram.symbols import Array, Floats, Ids, Offsets
+
+PIECE = 1 << 13  # positions for one thread
+CELLS = 1 << 24  # probabilities for one thread, on a pass over the vocabulary
+ROWS, COLUMNS = 256, 1024  # of a block of the aggregate model's probabilities, to fit the cache
+
+kernel = simd.load("predict.entropy")
+
+# By model: the entropy of p_0 after each symbol and, last, after a break; NaN until it is needed.
+_floors: "WeakKeyDictionary[Predictor, Floats]" = WeakKeyDictionary()
+
+
+def entropies(
+    predictor: Predictor, ids: Ids, positions: Offsets, threads: int | None = None
+) -> Floats:
+    """The entropy of the distribution before each of some positions."""
+    out, previous = np.empty(len(positions)), ids[positions - 1]
+    if (factors := predictor.factors) is not None:
+        return _class_entropies(predictor, factors, np.zeros(predictor.size), 1, previous, threads)
+    tree = predictor.tree
+    if tree is not predictor or (tree.base is not None and tree.base.factors is None):
+
+        def whole(piece: Offsets) -> None:
+            out[piece] = kernel.dense(predictor, ids, positions[piece])
+
+        size = CELLS // predictor.size + 1
+        list(thread_map(whole, pieces(np.arange(len(positions)), size), threads))
+        return out
+
+    unigram, weight = tree.unigram_probabilities, tree.base_weight
+    if tree.base is not None and (factors := tree.base.factors) is not None:
+        floors = _class_entropies(tree, factors, unigram, weight, previous, threads)
+    else:
+        floors = np.full(len(positions), -np.sum(unigram * np.log2(np.maximum(unigram, 1e-300))))
+
+    def fill(piece: Offsets) -> None:
+        out[piece] = kernel.sparse(tree, ids, positions[piece], floors[piece])
+
+    # Like contexts become neighbours: they share their successors, and often their whole path.
+    keys = previous.astype(np.int64)
+    for back, bits in (2, 20), (3, 12):
+        keys = keys << bits | ids[np.maximum(positions - back, 0)] % (1 << bits)
+    list(thread_map(fill, pieces(np.argsort(keys), PIECE), threads))
+    out[np.abs(out) < 1e-6] = 0  # a certain prediction, but for rounding
+    return out
+
+
+def _class_entropies(
+    owner: Predictor,
+    factors: tuple[Array, Array, Array],
+    unigram: Floats,
+    weight: float,
+    previous: Ids,
+    threads: int | None,
+) -> Floats:
+    """The entropy of (1 - weight) * unigram + weight * base after each previous symbol."""
+    size, (memberships, emissions, marginal) = len(unigram), factors
+    known = _floors.setdefault(owner, np.full(size + 1, np.nan))
+    previous = np.minimum(previous, size)
+    floor = ((1 - weight) * unigram).astype(np.float32)
+
+    def fill(symbols: Ids) -> None:
+        classes = memberships[np.minimum(symbols, size - 1)]
+        classes[symbols == size] = marginal
+        classes *= weight
+        classes[classes < 1e-12] = 0  # their products would be denormal, and slow
+        totals = np.zeros(len(symbols))
+        for start in range(0, size, COLUMNS):
+            span = slice(start, start + COLUMNS)
+            kernel.add_rows(classes @ emissions[span].T, floor[span], totals)
+        known[symbols] = totals
+
+    missing = np.unique(previous[np.isnan(known[previous])])
+    if len(missing) > ROWS:
+        with own_threads_only():
+            list(thread_map(fill, pieces(missing, ROWS), threads))
+    elif len(missing):
+        fill(missing)
+    return known[previous]

@@ -1,0 +1,91 @@
+"""Stochastic phrases: the n-grams that a model most firmly treats as one piece."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from anygram._core.predict import phrases as kernel
+from anygram._core.predict.predictor import Predictor
+from anygram.corpus import Tokenizer
+from anygram.errors import OptionError, check_integer
+from anygram.inference.training_text import TrainingText
+from anygram.symbols import BREAK, MAX_CONTEXT, RESERVED
+
+MOST = 10_000_000
+SHARED_WORDS, SHARED_LETTERS = 3, 6  # the stretch that makes two phrases overlap
+PAGE_CELLS = 1 << 22  # ids of the candidates held at once, unless more phrases are asked for
+
+
+class Phrase(NamedTuple):
+    """`probability` is p(last symbol, its context is the others | the others)."""
+
+    text: str
+    probability: float
+    occurrences: int  # in the training text
+    symbols: tuple[str, ...]
+
+
+def phrases(
+    predictor: Predictor,
+    tokenizer: Tokenizer,
+    learned: TrainingText | None,
+    top: int = 20,
+    *,
+    min_length: int = 2,
+    max_length: int = 12,
+    min_count: int = 5,
+    unknown: bool = False,
+    boundaries: bool = False,
+    overlapping: bool = False,
+) -> list[Phrase]:
+    """The `top` phrases, best first, of those that training saw at least `min_count` times.
+
+    Lengths are in symbols. `unknown` admits <unk>, and `boundaries` admits <s> and </s>. A phrase
+    that shares a stretch with a better one is dropped, unless `overlapping`.
+    """
+    top = check_integer("top", top, 1, MOST)
+    min_length = check_integer("min_length", min_length, 2, MAX_CONTEXT)
+    max_length = check_integer("max_length", max_length, min_length, MAX_CONTEXT)
+    min_count = check_integer("min_count", min_count, 1)
+    tree = predictor.tree
+    if tree is None or learned is None:
+        raise OptionError(
+            "phrases come from a context tree that holds its training text;"
+            " use the recommended model or a VPYLM"
+        )
+
+    # The tree has no counts, so candidates come in pages, best first, and are counted in the text.
+    found: list[Phrase] = []
+    taken: set[tuple[str, ...]] = set()
+    span = SHARED_WORDS if tokenizer.rules.separator else SHARED_LETTERS
+    page, bound = 16 * top + 256, (math.inf, 0)
+    while len(found) < top:
+        page = min(page, max(top, PAGE_CELLS // max_length))
+        masses, cells, rows = kernel.find(
+            tree, page, min_length, max_length, bool(unknown), bool(boundaries), *bound
+        )
+        lengths = np.count_nonzero(rows != BREAK, axis=1).astype(np.int64)
+        lasts = np.arange(1, len(rows) + 1, dtype=np.int64) * max_length - 1
+        counts = learned.occurrences(rows.ravel(), lasts, lengths)
+        counts = counts[lengths.cumsum() - 1]
+        for i in np.flatnonzero(counts >= min_count):
+            symbols = tuple(tokenizer.vocabulary.symbols(rows[i, -lengths[i] :]))
+            stretches = [symbols[j : j + span] for j in range(len(symbols) - span + 1)]
+            if overlapping or taken.isdisjoint(stretches):
+                taken.update(stretches)
+                text = _joined(tokenizer, symbols)
+                found.append(Phrase(text, float(masses[i]), int(counts[i]), symbols))
+            if len(found) == top:
+                break
+        if len(rows) < page:
+            break
+        page, bound = 8 * page, (masses[-1], cells[-1])
+    return found
+
+
+def _joined(tokenizer: Tokenizer, symbols: tuple[str, ...]) -> str:
+    """As text, with ^ for the start of a sequence and $ for its end."""
+    opens, closes = symbols[0] == RESERVED[1], symbols[-1] == RESERVED[2]
+    inner = tokenizer.join(symbols[opens : len(symbols) - closes])
+    return "^ " * opens + inner + " $" * closes

@@ -1,0 +1,44 @@
+"""The text that a model learned, for the few calls that need more than its predictions."""
+
+import math
+
+import numpy as np
+
+from anygram._core.predict import recall
+from anygram.corpus import Corpus
+from anygram.parallel import pieces
+from anygram.symbols import END, MAX_CONTEXT, Array, Ids, Offsets
+
+TELLING_BITS = 100  # a run that takes this many bits to spell is not in a text by chance
+SOUGHT_AT_ONCE = 1 << 17  # sequences, in one pass over the text
+
+
+class TrainingText:
+    """Ids in the narrowest type whose largest value is free to stand for a break."""
+
+    def __init__(self, ids: Array) -> None:
+        self.ids = ids
+        self._runs: recall.Runs | None = None
+
+    def occurrences(self, ids: Ids, lasts: Offsets, lengths: Offsets) -> Ids:
+        """How often it has the 1, 2... lengths[i] ids that end at each lasts[i], end to end."""
+        return recall.occurrences(self.ids, ids, lasts, lengths)
+
+    def runs(self, length: int) -> recall.Runs:
+        """Its runs of so many symbols. The latest asked for are kept."""
+        runs = self._runs
+        if runs is None or runs.length != length:
+            runs = self._runs = recall.Runs(self.ids, length)
+        return runs
+
+    def holds(self, corpus: Corpus) -> Array:
+        """For each sequence, whether it is one of this text's, or a telling part of one."""
+        lasts, lengths = corpus.offsets[1:] - 1, np.diff(corpus.offsets)
+        telling = (lengths - 2) * math.log2(len(corpus.vocabulary)) >= TELLING_BITS
+        lasts = lasts - (telling & (corpus.ids[lasts] == END))
+        lengths = np.minimum(lengths - 2 * telling, MAX_CONTEXT)
+        found = np.zeros(len(lengths), bool)
+        for piece in pieces(np.arange(len(lengths)), SOUGHT_AT_ONCE):
+            counts = self.occurrences(corpus.ids, lasts[piece], lengths[piece])
+            found[piece] = counts[lengths[piece].cumsum() - 1] > 0
+        return found

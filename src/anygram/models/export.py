@@ -1,0 +1,81 @@
+"""Any model as an ARPA file."""
+
+import warnings
+from typing import Any, NamedTuple
+
+from anygram.errors import OptionError
+from anygram.formats.files import FileName
+from anygram.formats.output import for_terminal, open_output
+from anygram.models.backoff import Backoff
+from anygram.models.backoff_form import backoff_form
+from anygram.models.base import Model
+from anygram.ngrams import arpa_writing
+from anygram.parallel import thread_count
+
+KENLM_ORDER = 6  # the highest that a default build of KenLM reads
+
+
+class ApproximationWarning(UserWarning):
+    """An ARPA file does not score quite as the model that it was written from."""
+
+
+class Export(NamedTuple):
+    """What was written. The perplexities are those of the `text` given, if any."""
+
+    ngrams: tuple[int, ...]  # at each order
+    exact: bool
+    model_perplexity: float | None = None
+    arpa_perplexity: float | None = None
+
+    def __str__(self) -> str:
+        order = len(self.ngrams)
+        notes = [f"{sum(self.ngrams):,} n-grams up to order {order}"]
+        notes.append("exact" if self.exact else "an approximation of the model")
+        if self.model_perplexity and self.arpa_perplexity:
+            change = self.arpa_perplexity / self.model_perplexity - 1
+            notes.append(
+                f"perplexity {self.arpa_perplexity:.2f} against the model's"
+                f" {self.model_perplexity:.2f} ({change:+.1%})"
+            )
+        if order > KENLM_ORDER:
+            notes.append(f"a default build of KenLM reads up to order {KENLM_ORDER}")
+        return "; ".join(notes)
+
+
+def export(
+    model: Model,
+    path: FileName,
+    *,
+    order: int | None = None,
+    text: Any = None,
+    extra_bigrams: int | None = None,
+    space: str = "<space>",
+    threads: int | None = None,
+    encoding: str | None = None,
+    **unknown: Any,
+) -> Export:
+    """Writes a model as ARPA, compressed if the name says so; "-" is standard output.
+
+    `order` caps the n-grams. `text` is a corpus on which to compare the file with the model;
+    without one, an approximation gives an ApproximationWarning. `extra_bigrams` is how many unseen
+    bigrams to list for a model that uses word classes. `space` spells the symbol " ".
+    """
+    if unknown:
+        raise OptionError(f"there is no option {next(iter(unknown))!r} for writing ARPA")
+    threads = thread_count(threads)
+    spellings = arpa_writing.spellings(model.vocabulary, space)
+    if text is not None:
+        text = model.tokenizer.corpus(text, threads=threads, encoding=encoding)
+    with open_output(path) as file:
+        tables, exact = backoff_form(model, order, extra_bigrams, threads)
+        result = Export(tuple(table.size for table in tables), exact)
+        if text is not None:
+            written = model if exact else Backoff.from_tables(model.tokenizer, tables, threads)
+            before, after = (each.perplexity(text, threads=threads) for each in (model, written))
+            result = result._replace(model_perplexity=before, arpa_perplexity=after)
+        for lines in arpa_writing.lines(tables, spellings, threads):
+            file.write(for_terminal(lines) if file.isatty() else lines)
+    if not exact and text is None:
+        message = f"{path} is an approximation of the model; pass text= to measure the loss"
+        warnings.warn(message, ApproximationWarning, stacklevel=3)
+    return result

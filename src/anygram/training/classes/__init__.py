@@ -1,0 +1,1 @@
+"""Word classes: EM for the aggregate model, and hard clusterings."""

@@ -1,0 +1,1 @@
+"""Where training runs: threads, disk, checkpoints and clusters."""

@@ -1,0 +1,216 @@
+"""Training on Dask: the same passes, run by workers that share a scratch folder with the client.
+
+Every task is a pure function of files and of earlier tasks, so Dask can rebuild what a lost worker
+held, and the model is the one that threads would have given.
+"""
+
+import itertools
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import getitem
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from anygram.corpus import Corpus, Tokenizer, Vocabulary, read
+from anygram.corpus.reading import Piece, Tally, check_options, final_tokenizer, remap, scan
+from anygram.corpus.sources import corpus_files
+from anygram.corpus.spool import check_length
+from anygram.errors import FileError, InputError, OptionError, require
+from anygram.formats.mapped import FileArray
+from anygram.symbols import Array, Offsets
+from anygram.training.run.job import Job
+from anygram.training.run.scratch import dump, fresh_path, undump, write_array
+from anygram.training.run.stores import Store
+from anygram.training.trees.shard import FIXED, Shard
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@contextmanager
+def connected(client: Any) -> Iterator[Any]:
+    """A Dask client as it is, or one for a scheduler's address that lasts for the block."""
+    distributed = require("distributed", "dask")
+    if isinstance(client, distributed.Client):
+        yield client
+        return
+    if not isinstance(client, str):
+        raise OptionError(f"client must be a Dask Client or a scheduler's address, not {client!r}")
+    try:
+        opened = distributed.Client(client, set_as_default=False, timeout=10)
+    except (OSError, ValueError) as error:
+        raise FileError(f"cannot reach a Dask scheduler at {client}; check the address") from error
+    with opened:
+        yield opened
+
+
+def results(futures: list[Any]) -> Iterator[Any]:
+    """The futures' results in order, each let go once it is fetched."""
+    futures.reverse()
+    while futures:
+        yield futures.pop().result()
+
+
+def shipped(client: Any, value: object, folder: Path) -> Any:
+    """A future for a value that many tasks need. Unlike a scattered one, it outlives any worker."""
+    return client.submit(undump, dump(value, fresh_path(folder)))
+
+
+@dataclass
+class ClusterJob(Job):
+    """A job whose work is done by a Dask client's workers."""
+
+    client: Any = None
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        return results(self.client.map(function, list(items), pure=False))
+
+    def share(self, array: Array) -> Array | FileArray:
+        if array is self.corpus.ids and getattr(array, "filename", None):
+            path = Path(array.filename)  # type: ignore[attr-defined]
+            if path.parent == self.scratch.folder:
+                return FileArray(path, array.dtype.str)
+        return write_array(self.scratch.folder, array)
+
+    def keeper(self) -> Callable[[Array], Array | FileArray]:
+        return partial(write_array, self.scratch.folder)
+
+    def blocks(self) -> Any:
+        from anygram.training.run.cluster_em import RemoteBlocks
+
+        return partial(RemoteBlocks, self.client, self.scratch.folder)
+
+    def _new_store(self) -> Store:
+        return ClusterStore(self.client, self.scratch.folder)
+
+    def _spills(self) -> bool:
+        return True
+
+
+class ClusterStore:
+    """Each shard is a future, and stays with one worker for as long as that worker lives."""
+
+    def __init__(self, client: Any, folder: Path) -> None:
+        self.client, self.folder = client, folder
+        self.shards: list[Any] = []
+
+    def fill(self, builders: Iterable[Callable[[], Shard]]) -> None:
+        self.shards = [
+            submit(_build, build) for build, submit in zip(builders, self._turns(), strict=False)
+        ]
+
+    def update(self, function: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
+        pairs = self._run(_on_copy, function, arguments)
+        self.shards = [self.client.submit(getitem, pair, 0) for pair in pairs]
+        return results([self.client.submit(getitem, pair, 1) for pair in pairs])
+
+    def read(self, function: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
+        return results(self._run(_result_on_copy, function, arguments))
+
+    def drain(self, function: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
+        found = self.read(function, *arguments)
+        self.shards = []
+        return found
+
+    def _run(self, task: Any, function: Any, arguments: tuple[Any, ...]) -> list[Any]:
+        call = shipped(self.client, (function, arguments), self.folder)
+        turns = zip(self.shards, self._turns(), strict=False)
+        return [submit(task, shard, call) for shard, submit in turns]
+
+    def _turns(self) -> Iterator[Callable[..., Any]]:
+        """For each shard in turn, a way to submit a task to the worker that holds it."""
+        holders = self.client.who_has(self.shards) if self.shards else {}
+        homes = (holders.get(shard.key) or None for shard in self.shards)
+        names: list[Any] = [[name] for name in sorted(self.client.nthreads())]
+        workers = itertools.cycle(names or [None])
+        for home in itertools.chain(homes, workers):
+            yield partial(
+                self.client.submit, workers=home, allow_other_workers=bool(home), pure=False
+            )
+
+
+def _build(builder: Callable[[], Shard]) -> Shard:
+    return builder()
+
+
+def _on_copy(shard: Shard, call: tuple[Any, tuple[Any, ...]]) -> tuple[Shard, Any]:
+    """Dask may run a task again, so it must find its input as it was."""
+    # Arrays that Dask has moved may lie at any address, and the kernels need them aligned.
+    arrays: dict[str, Any] = {
+        name: np.require(value, requirements="A") if name in FIXED else value.copy()
+        for name, value in vars(shard).items()
+        if isinstance(value, np.ndarray)
+    }
+    shard = replace(shard, **arrays)
+    return shard, call[0](shard, *call[1])
+
+
+def _result_on_copy(shard: Shard, call: tuple[Any, tuple[Any, ...]]) -> Any:
+    return _on_copy(shard, call)[1]
+
+
+def read_on_cluster(client: Any, source: Any, folder: Path, options: Any) -> Corpus:
+    """Workers scan the files, the client merges their vocabularies, and workers write the ids."""
+    if not all(client.run(os.path.isdir, str(folder)).values()):
+        raise FileError(
+            f"a worker cannot see {folder.parent}; set scratch (--scratch) to a shared folder"
+        )
+    files = corpus_files(source)
+    if not files or not all(path.is_file() for path in files):
+        return read(source, scratch=folder, **options)
+    check_options(options)
+    files = [path.absolute() for path in files]
+    unit = client.submit(_unit_of, files[0], options, pure=False).result()
+    tally, scanned = Tally(), []
+    scans = client.map(_scan_file, files, folder=folder, options={**options, "unit": unit})
+    for vocabulary, counts, pieces, length in results(scans):
+        tally.add(vocabulary, counts)
+        scanned.append((pieces, length))
+    starts = np.cumsum([0, *(length for _, length in scanned)])
+    if starts[-1] == 0:
+        raise InputError("the corpus has no usable text; it needs a line that is not blank")
+
+    check_length(int(starts[-1]))
+    tokenizer, _ = final_tokenizer(tally, unit, options)
+    ids = FileArray(fresh_path(folder), "<u4")
+    ids.path.touch()
+    shared = shipped(client, tokenizer, folder)
+    writes = [
+        client.submit(_write_ids, pieces, shared, ids.path, int(start))
+        for (pieces, _), start in zip(scanned, starts, strict=False)
+    ]
+    offsets = np.concatenate([*results(writes), starts[-1:]])
+    return Corpus.trusted(tokenizer, ids.mapped(), offsets)
+
+
+def _unit_of(path: Path, options: Any) -> Any:
+    return scan(path, threads=1, **options)[0]
+
+
+def _scan_file(path: Path, folder: Path, options: Any) -> tuple[Vocabulary, Array, list[Path], int]:
+    tally, pieces, length = Tally(), [], 0
+    for piece in scan(path, threads=1, **options)[1]:
+        tally.add(piece.vocabulary, piece.counts)
+        pieces.append(dump(piece, fresh_path(folder)))
+        length += len(piece.ids)
+    vocabulary = Vocabulary.from_lexicon(tally.lexicon)
+    return vocabulary, tally.counts[: len(vocabulary)], pieces, length
+
+
+def _write_ids(pieces: list[Path], tokenizer: Tokenizer, path: Path, start: int) -> Offsets:
+    """Writes a file's ids into their place in the corpus, and returns its sequences' starts."""
+    offsets = [np.zeros(0, np.int64)]
+    with open(path, "r+b") as file:
+        file.seek(4 * start)
+        for name in pieces:
+            piece: Piece = undump(name)
+            corpus = remap([piece], tokenizer)
+            file.write(corpus.ids.data)
+            offsets.append(corpus.offsets[:-1] + start)
+            start += len(corpus.ids)
+    return np.concatenate(offsets)

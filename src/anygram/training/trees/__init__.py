@@ -1,0 +1,1 @@
+"""Counting and sampling over a tree of contexts."""
