@@ -1,6 +1,7 @@
 """From files, strings and arrays to sequences of symbol ids."""
 
-from anygram.corpus.reading import Piece, ReadOptions, Tally, read, remap, scan
+from anygram.corpus.options import ReadOptions, SourceOptions
+from anygram.corpus.reading import Piece, Tally, read, remap, scan
 from anygram.corpus.sequences import Corpus
 from anygram.corpus.sources import is_batch
 from anygram.corpus.tokenizer import Tokenizer
@@ -13,6 +14,7 @@ __all__ = [
     "Corpus",
     "Piece",
     "ReadOptions",
+    "SourceOptions",
     "Tally",
     "Tokenizer",
     "Vocabulary",

@@ -10,12 +10,13 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from numbers import Integral
 from pathlib import Path
-from typing import Any, NamedTuple, TypedDict, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
 from anygram._core.text.lexicon import Lexicon
 from anygram._core.text.scanner import count, finish
+from anygram.corpus.options import ReadOptions, check_options, source_part, unit_part
 from anygram.corpus.parts import Integers, Part
 from anygram.corpus.sequences import Corpus
 from anygram.corpus.sources import Item, corpus_items, parts
@@ -24,26 +25,10 @@ from anygram.corpus.tokenizer import Finished, Tokenizer, assemble
 from anygram.corpus.units import FORMATS, MISSING, UNITS, Unit, id_mapping, make_unit
 from anygram.corpus.vocabulary import Vocabulary
 from anygram.errors import InputError, OptionError, check_integer, check_path
-from anygram.formats.files import check_encoding, display_name, extension, text_chunks
+from anygram.formats.files import display_name, extension, text_chunks
 from anygram.parallel import thread_map
 from anygram.progress import track
 from anygram.symbols import MAX_VOCABULARY, RESERVED, Array, Ids, Offsets
-
-_UNIT_FLAGS = ("lowercase", "letters27", "both_strands", "intervals")
-
-
-class ReadOptions(TypedDict, total=False):
-    """How to read a corpus. None, and False, mean the default."""
-
-    unit: Any  # one of UNITS, or a Hugging Face or SentencePiece tokeniser or its file
-    lowercase: bool
-    min_count: int | None  # rarer symbols become <unk>
-    max_vocabulary: int | None  # the most symbols to keep, besides the three reserved ones
-    vocabulary: Iterable[str] | str | os.PathLike[str] | int | None  # symbols, a file, or 0..n-1
-    encoding: str | None
-    letters27: bool  # char
-    both_strands: bool  # dna
-    intervals: bool  # midi
 
 
 class Piece(NamedTuple):
@@ -96,9 +81,7 @@ def scan(
         symbols = unit.alphabet[0] if unit.alphabet else Vocabulary.from_lexicon(scanner.lexicon)
         return Piece(ids, rows, symbols, count(ids, len(symbols)))
 
-    return unit, thread_map(
-        work, parts(chain(first, items), unit, options.get("encoding")), threads
-    )
+    return unit, thread_map(work, parts(chain(first, items), unit, source_part(options)), threads)
 
 
 def remap(pieces: Iterable[Piece], tokenizer: Tokenizer) -> Corpus:
@@ -165,26 +148,11 @@ def final_tokenizer(
     return Tokenizer(unit, vocabulary), mapping
 
 
-def check_options(options: ReadOptions) -> None:
-    """Refuses options that are unknown, out of range or at odds."""
-    for name, value in options.items():
-        if name not in ReadOptions.__annotations__:
-            known = ", ".join(ReadOptions.__annotations__)
-            raise OptionError(f"unknown option {name}; the options for reading are {known}")
-        if name in ("min_count", "max_vocabulary") and value is not None:
-            check_integer(name, value, 1, 2**62)
-    check_encoding(options.get("encoding"))
-    if options.get("vocabulary") is not None and _trims(options):
-        raise OptionError("a declared vocabulary takes no min_count or max_vocabulary; give one")
-
-
-def _trims(options: ReadOptions) -> bool:
-    return (options.get("min_count") or 1) > 1 or options.get("max_vocabulary") is not None
-
-
 def _check_agreement(corpus: Corpus, options: ReadOptions) -> None:
     rules, size = corpus.tokenizer.rules, len(corpus.vocabulary)
-    conflicts = [flag for flag in _UNIT_FLAGS if options.get(flag) and flag not in rules.options]
+    conflicts = [
+        name for name, on in unit_part(options).items() if on and name not in rules.options
+    ]
     if options.get("unit") not in (None, rules.name) and not rules.splits_like(
         _named_unit(options["unit"], {})
     ):
@@ -204,7 +172,7 @@ def _check_agreement(corpus: Corpus, options: ReadOptions) -> None:
 
 def _choose_unit(options: ReadOptions, first: Item | None) -> Unit:
     """The unit asked for, or the one that the options or the first of the input imply."""
-    flags = {flag: value for flag in _UNIT_FLAGS if (value := options.get(flag)) is not None}
+    flags = unit_part(options)
     unit = options.get("unit")
     if unit is None:
         kind = FORMATS.get(extension(first)) if isinstance(first, Path) else None

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from anygram.corpus.options import SourceOptions
 from anygram.corpus.parts import Integers, Lines, Part, Texts, Tokens
 from anygram.corpus.units import Unit
 from anygram.errors import FileError, InputError
@@ -55,11 +56,11 @@ def text_items(texts: Any) -> Iterator[Item]:
     return _items(texts if is_batch(texts) else [texts])
 
 
-def parts(items: Iterable[Item], unit: Unit, encoding: str | None) -> Iterator[Part]:
+def parts(items: Iterable[Item], unit: Unit, options: SourceOptions) -> Iterator[Part]:
     """Reads the files among the items."""
     for item in items:
         if isinstance(item, Path):
-            chunks = unit.read_file(item, encoding)
+            chunks = unit.read_file(item, options.get("encoding"))
             yield Lines(next(chunks, b""), True)
             yield from (Lines(chunk, False) for chunk in chunks)
         else:

@@ -1,12 +1,13 @@
 """A unit and a vocabulary: all that a model needs to turn input into ids and back."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from anygram._core.text.lexicon import Lexicon
 from anygram._core.text.scanner import finish
+from anygram.corpus.options import SourceOptions, check_source
 from anygram.corpus.parts import Integers, Part
 from anygram.corpus.sequences import Corpus
 from anygram.corpus.sources import Item, corpus_items, parts, text_items
@@ -50,43 +51,41 @@ class Tokenizer:
         return dict(self.rules.options)
 
     def corpus(
-        self, source: Any, *, threads: int | None = None, encoding: str | None = None
+        self, source: Any, *, threads: int | None = None, **options: Unpack[SourceOptions]
     ) -> Corpus:
         """A corpus in this vocabulary, with no blank lines and a row for each file or text."""
         if isinstance(source, Corpus):
             return self._adopt(source)
-        return assemble(self, self._finished(corpus_items(source), False, threads, encoding))
+        return assemble(self, self._finished(corpus_items(source), False, threads, options))
 
     def batches(
-        self, source: Any, *, threads: int | None = None, encoding: str | None = None
+        self, source: Any, *, threads: int | None = None, **options: Unpack[SourceOptions]
     ) -> Iterator[Corpus]:
         """As `corpus`, a few megabytes at a time. A long file spans several batches."""
         if isinstance(source, Corpus):
             yield self._adopt(source)
             return
-        for ids, starts, rows, oov in self._finished(
-            corpus_items(source), False, threads, encoding
-        ):
+        for ids, starts, rows, oov in self._finished(corpus_items(source), False, threads, options):
             if len(ids):
                 yield assemble(self, [(ids, starts, rows if len(rows) else starts[:1], oov)])
 
     def texts(
-        self, texts: Any, *, threads: int | None = None, encoding: str | None = None
+        self, texts: Any, *, threads: int | None = None, **options: Unpack[SourceOptions]
     ) -> Corpus:
         """A row for each text of a batch or line of a file. A blank one is <s> </s>."""
         if isinstance(texts, Corpus):
             corpus = self._adopt(texts)
             return Corpus.trusted(self, corpus.ids, corpus.offsets, None, corpus.oov)
-        return assemble(self, self._finished(text_items(texts), True, threads, encoding))
+        return assemble(self, self._finished(text_items(texts), True, threads, options))
 
     def text_batches(
-        self, texts: Any, *, threads: int | None = None, encoding: str | None = None
+        self, texts: Any, *, threads: int | None = None, **options: Unpack[SourceOptions]
     ) -> Iterator[Corpus]:
         """As `texts`, a few megabytes of whole rows at a time."""
         if isinstance(texts, Corpus):
             yield self.texts(texts)
             return
-        for piece in self._finished(text_items(texts), True, threads, encoding):
+        for piece in self._finished(text_items(texts), True, threads, options):
             if len(piece[0]):
                 yield assemble(self, [piece])
 
@@ -113,7 +112,7 @@ class Tokenizer:
         else:
             if not hasattr(context, "__len__"):
                 raise InputError(f"a context is a string or a list of tokens, not {context!r:.60}")
-            (part,) = parts(text_items([context]), self.rules, None)
+            (part,) = parts(text_items([context]), self.rules, {})
             self._check_integers(part)
             ids, _ = self.rules.scan(part, self._scanner, True, trim=False)
             starts, _ = finish(ids, None, ids)
@@ -121,7 +120,7 @@ class Tokenizer:
         ids[0] = START if start else BREAK
         return ids[:-1]
 
-    def spellings(self, texts: Any, *, encoding: str | None = None) -> Array:
+    def spellings(self, texts: Any, **options: Unpack[SourceOptions]) -> Array:
         """The symbols of texts(texts).ids as the input had them, in an array of objects.
 
         A break is the empty string. A Corpus no longer knows the symbols that it found unknown.
@@ -130,7 +129,7 @@ class Tokenizer:
             return _spelled(texts.ids, texts.vocabulary.lexicon)
         found = [np.empty(0, object)]
         cased = self.rules.without("lowercase") if self.rules.lowercase else None
-        for part in parts(text_items(texts), self.rules, encoding):
+        for part in parts(text_items(texts), self.rules, check_source(options)):
             scanner = self.rules.scanner()
             ids, rows = self.rules.scan(part, scanner, True)
             if cased is not None:
@@ -195,7 +194,7 @@ class Tokenizer:
         return f"<Tokenizer: {described}, vocabulary {len(self.vocabulary):,}>"
 
     def _finished(
-        self, items: Iterable[Item], keep_blank: bool, threads: int | None, encoding: str | None
+        self, items: Iterable[Item], keep_blank: bool, threads: int | None, options: SourceOptions
     ) -> Iterator[Finished]:
         def work(part: Part) -> Finished:
             self._check_integers(part)
@@ -203,7 +202,7 @@ class Tokenizer:
             starts, oov = finish(ids, None, ids)
             return ids, starts, rows, oov
 
-        return thread_map(work, parts(items, self.rules, encoding), threads)
+        return thread_map(work, parts(items, self.rules, check_source(options)), threads)
 
     def _check_integers(self, part: Part) -> None:
         """Positions in a vocabulary of words would be looked up as numerals, and all be unknown."""
