@@ -89,6 +89,10 @@ class Tokenizer:
             if len(piece[0]):
                 yield assemble(self, [piece])
 
+    def rows_of(self, part: Part) -> Corpus:
+        """As `texts`, for one part and on this thread."""
+        return assemble(self, self._finished([part], True, 1, {}))
+
     def ids_of(self, text: str) -> Ids:
         """The same as texts(text).ids, with the least overhead."""
         if self._ascii_is_clean and text.isascii():
@@ -202,7 +206,7 @@ class Tokenizer:
             starts, oov = finish(ids, None, ids)
             return ids, starts, rows, oov
 
-        return thread_map(work, parts(items, self.rules, check_source(options)), threads)
+        return thread_map(work, parts(items, self.rules, check_source(options or {})), threads)
 
     def _check_integers(self, part: Part) -> None:
         """Positions in a vocabulary of words would be looked up as numerals, and all be unknown."""
