@@ -208,13 +208,13 @@ def test_numbers_survive_writing_and_reading():
 
 def test_mistakes_leave_the_old_file(models, tmp_path):
     path = tmp_path / "model.arpa"
-    path.write_text("old")
+    path.write_text(old := "\\data\\\nngram 1=1")
     for options in {"order": 0}, {"extra_bigrams": -1}, {"space": "a b"}, {"colour": 1}:
         with pytest.raises(OptionError):
             models["kn"].save(path, **options)
     with pytest.raises(FileError):
         models["kn"].save(tmp_path / "absent" / "model.arpa")
-    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+    assert [file.read_text() for file in tmp_path.iterdir()] == [old]
 
 
 def test_the_export_command(models, exports, lines, run, tmp_path):

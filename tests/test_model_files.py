@@ -44,7 +44,7 @@ def test_a_save_that_fails_midway_leaves_the_old_file(model, path):
 
 def test_an_interrupted_save_leaves_the_old_file(path):
     old = path.read_bytes()
-    with pytest.raises(KeyboardInterrupt), replacing(path) as scratch:
+    with pytest.raises(KeyboardInterrupt), replacing(path, model=True) as scratch:
         scratch.write_bytes(b"half")
         raise KeyboardInterrupt
     assert path.read_bytes() == old
@@ -138,7 +138,7 @@ def test_a_file_from_a_newer_version_says_to_upgrade(model, path, monkeypatch):
     ],
 )
 def test_a_description_that_does_not_fit_the_arrays_is_refused(path, change):
-    description, arrays = native.read(path)
+    description, arrays, _ = native.read(path)
     change(description)
     native.write(path.with_name("changed.anygram"), description, arrays)
     with pytest.raises(FormatError):

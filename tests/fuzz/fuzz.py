@@ -121,7 +121,7 @@ def damaged_array(array, rng):
 def model_case(rng, models, folder):
     path = folder / "model.anygram"
     rng.choice(list(models.values())).save(path)
-    description, arrays = native.read(path)
+    description, arrays, _ = native.read(path)
     choice = rng.random()
     if choice < 0.3:
         container, key = rng.choice(list(slots(description)))

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import click
 
 from anygram import __version__
+from anygram.cli.guarding import guard
 from anygram.errors import AnygramError
 from anygram.formats.output import printable
 
@@ -41,8 +42,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = importlib.import_module(f"{__name__}.{COMMANDS[cmd_name]}").command
-        return command
+        return guard(importlib.import_module(f"{__name__}.{COMMANDS[cmd_name]}").command)
 
 
 @click.group("anygram", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

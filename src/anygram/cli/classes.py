@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from anygram.cli.common import FILE, check_output, given, reading_options, threads_option
+from anygram.cli.common import FILE, OUTPUT, given, reading_options, threads_option
 from anygram.errors import OptionError
 from anygram.formats.classes import class_lines, write_classes
 from anygram.formats.native import is_native
@@ -20,7 +20,7 @@ _EM_OPTIONS = ("classes", "iterations", "restarts", "seed")
 
 @click.command("classes")
 @click.argument("sources", metavar="TEXT...|COUNTS|MODEL", nargs=-1, required=True, type=FILE)
-@click.option("-o", "--output", type=FILE, help="The file to write.  [default: standard output]")
+@click.option("-o", "--output", type=OUTPUT, help="The file to write.  [default: standard output]")
 @click.option("-c", "--classes", type=int, help="The number of classes.  [default: 32]")
 @click.option("--top", type=int, help="Instead, list so many likeliest words of each soft class.")
 @click.option("--similar", metavar="WORD", help="Instead, list the words most like this one.")
@@ -44,10 +44,8 @@ def command(
     options = given(options)
     if output is not None and str(output) == "-":
         output = None
-    if output is not None:
-        if top is not None or similar is not None:
-            raise OptionError("--top and --similar print to standard output; leave out -o")
-        check_output(output, sources)
+    if output is not None and (top is not None or similar is not None):
+        raise OptionError("--top and --similar print to standard output; leave out -o")
     if _is_model(sources):
         for name in options.keys() - {"classes", "threads"}:
             raise OptionError(f"--{name.replace('_', '-')} applies to text, not to a saved model")

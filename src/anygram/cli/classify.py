@@ -10,8 +10,8 @@ from anygram.analysis.classification import Classifier
 from anygram.analysis.folds import assign_folds, sequence_groups
 from anygram.cli.common import (
     FILE,
+    MODEL_OUTPUT,
     Command,
-    check_output,
     echo_table,
     encoding_option,
     given,
@@ -70,11 +70,10 @@ def command() -> None:
 
 
 @command.command("train")
-@click.option("-o", "--output", required=True, type=FILE, help="The classifier's file.")
+@click.option("-o", "--output", required=True, type=MODEL_OUTPUT, help="The classifier's file.")
 @_training_options
 def train(files: Files, output: Path, **options: Any) -> None:
     """Train a classifier. Each line or record of a FILE is a sample of its LABEL, or its name."""
-    check_output(output, tuple(path for _, path in files))
     corpus, labels, classifier = _read(files, options)
     classifier.fit(corpus, labels).save(output)
     click.echo(f"saved a classifier of {printable(', '.join(classifier.classes_))}", err=True)

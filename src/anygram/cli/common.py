@@ -6,13 +6,15 @@ from typing import Any, TypeVar
 
 import click
 
-from anygram.errors import FileError
+from anygram.cli.guarding import Output
 from anygram.formats.output import printable
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 # A list of Paths is a list of files, where a list of strings would be text.
 FILE = click.Path(path_type=Path, allow_dash=True)
+OUTPUT = Output()
+MODEL_OUTPUT = Output(model=True)
 
 threads_option = click.option("--threads", type=int, help="Threads to use.  [default: all]")
 encoding_option = click.option("--encoding", help="The text's encoding.  [default: UTF-8]")
@@ -67,11 +69,7 @@ def whole_numbers(
 
 
 def check_output(output: Path, texts: tuple[Path, ...]) -> None:
-    """Finds out before the work, not after it, that its result has nowhere to go."""
-    if output.is_dir() or not output.parent.is_dir():
-        raise FileError(f"cannot write {output}; name a file in a folder that exists")
-    if output.exists() and any(text.exists() and output.samefile(text) for text in texts):
-        raise FileError(f"{output} is also an input; choose another name for the output")
+    """Does nothing: `guarding` has checked."""
 
 
 def save_page(page: Any, output: Path) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from anygram.cli.common import FILE, encoding_option, given, threads_option
+from anygram.cli.common import FILE, MODEL_OUTPUT, encoding_option, given, threads_option
 from anygram.formats.output import printable
 
 order_option = click.option(
@@ -16,14 +16,14 @@ order_option = click.option(
 
 @click.command("export")
 @click.argument("model", type=FILE)
-@click.argument("output", type=click.Path(allow_dash=True))
+@click.argument("output", type=MODEL_OUTPUT)
 @order_option
 @click.option("--text", type=FILE, help="Compare the file with the model on this text.")
 @click.option("--extra-bigrams", type=int, help="Unseen bigrams to list for a model with classes.")
 @click.option("--space", help="How to spell a character model's space.  [default: <space>]")
 @encoding_option
 @threads_option
-def command(model: Path, output: str, **options: Any) -> None:
+def command(model: Path, output: Path, **options: Any) -> None:
     """Write a model as ARPA, for KenLM, Kaldi and decoders.
 
     OUTPUT may end in .gz, .bz2, .xz or .zst.

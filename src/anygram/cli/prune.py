@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from anygram.cli.common import FILE, encoding_option, given, threads_option
+from anygram.cli.common import FILE, MODEL_OUTPUT, encoding_option, given, threads_option
 from anygram.cli.export import order_option
 from anygram.formats.output import printable
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 output_option = click.option(
     "-o",
     "--output",
-    type=click.Path(path_type=Path),
+    type=MODEL_OUTPUT,
     required=True,
     help="A model file, or ARPA if it is named *.arpa or *.arpa.gz.",
 )

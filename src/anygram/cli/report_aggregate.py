@@ -7,7 +7,7 @@ import click
 
 from anygram.cli.common import (
     FILE,
-    check_output,
+    OUTPUT,
     given,
     reading_options,
     save_page,
@@ -22,7 +22,7 @@ _STUDY_OPTIONS = ("classes", "iterations", "restarts", "sizes", "seed")
 @click.command("aggregate")
 @click.argument("train", type=FILE)
 @click.argument("test", type=FILE)
-@click.option("-o", "--output", type=FILE, default="report.html", show_default=True)
+@click.option("-o", "--output", type=OUTPUT, default="report.html", show_default=True)
 @click.option("--words", type=FILE, help="The word list, when TRAIN is a matrix of counts.")
 @click.option("--classes", type=int, help="For the curves and the samples.  [default: 32]")
 @click.option("--iterations", type=int, help="Passes of EM.  [default: 30]")
@@ -39,7 +39,6 @@ def command(train: Path, test: Path, output: Path, **options: Any) -> None:
     from anygram.analysis.aggregate_study import read_data, study
 
     require("matplotlib", "plot")  # before the work, not after it
-    check_output(output, (train, test))
     options = given(options)
     settings = {name: options.pop(name) for name in _STUDY_OPTIONS if name in options}
     results = study(read_data(train, test, **options), threads=options.get("threads"), **settings)

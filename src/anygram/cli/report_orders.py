@@ -7,7 +7,7 @@ import click
 
 from anygram.cli.common import (
     FILE,
-    check_output,
+    OUTPUT,
     given,
     reading_options,
     save_page,
@@ -20,7 +20,7 @@ from anygram.errors import require
 @click.command("orders")
 @click.argument("train", type=FILE)
 @click.argument("test", type=FILE)
-@click.option("-o", "--output", type=FILE, default="report.html", show_default=True)
+@click.option("-o", "--output", type=OUTPUT, default="report.html", show_default=True)
 @click.option("--orders", callback=whole_numbers, help="Orders in the table.  [default: 3,5,7,8]")
 @click.option("--stop-prior", type=float, nargs=2, help="The VPYLM's, such as 1 1.")
 @click.option("--seed", type=int, help="[default: 0]")
@@ -31,6 +31,5 @@ def command(train: Path, test: Path, output: Path, **options: Any) -> None:
     from anygram.analysis.orders_report import report
 
     require("matplotlib", "plot")  # before the work, not after it
-    check_output(output, (train, test))
     page = report(train, test, **given(options))
     save_page(page, output)

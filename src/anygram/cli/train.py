@@ -8,7 +8,7 @@ import click
 
 from anygram.cli.common import (
     FILE,
-    check_output,
+    MODEL_OUTPUT,
     given,
     reading_options,
     threads_option,
@@ -22,7 +22,9 @@ from anygram.training.run.job import TrainOptions
 
 @click.command("train")
 @click.argument("texts", metavar="TEXT...", nargs=-1, required=True, type=FILE)
-@click.option("-o", "--output", required=True, type=FILE, help="The model file, or a *.arpa file.")
+@click.option(
+    "-o", "--output", required=True, type=MODEL_OUTPUT, help="The model file, or a *.arpa file."
+)
 @click.option("--model", type=click.Choice(NAMES), default=NAMES[0], show_default=True)
 @click.option("--order", type=int, help="The longest n-gram.")
 @click.option("--preset", help="recommended: 'accurate' spends longer for a lower perplexity.")
@@ -54,8 +56,6 @@ def command(texts: tuple[Path, ...], output: Path, model: str, quiet: bool, **op
     for name in options.keys() - accepted:
         flag = next(option.opts[-1] for option in command.params if option.name == name)
         raise OptionError(f"{flag} does not apply to --model {model}")
-    others = (options[name] for name in ("valid", "vocabulary", "words") if name in options)
-    check_output(output, (*texts, *others))
     source = texts[0] if len(texts) == 1 else list(texts)
     trained = train(source, progress=False if quiet else None, **options)
     trained.save(output)

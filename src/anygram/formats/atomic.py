@@ -2,36 +2,51 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from anygram.errors import AnygramError, FileError
+from anygram.formats.files import FileName
+from anygram.formats.guard import EVERYONE, check_output, is_device
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+def replacing(path: FileName, *, model: bool = False, mode: int = EVERYONE) -> Iterator[Path]:
     """Yields a scratch path, with the same suffix, that takes the place of `path` on success.
 
-    A process that has the old file mapped keeps the old contents. A device or a pipe is written
-    directly, since renaming over it would destroy it.
+    `model` is that of `check_output`, and the file has no permission that `mode` lacks. A process
+    that has the old file mapped keeps the old contents.
     """
+    check_output(path, model=model)
     given = Path(path)
     target = Path(os.path.realpath(given))
     scratch = target.with_name(f".{os.urandom(6).hex()}.partial{given.suffix}")
     try:
-        if given.exists() and not given.is_file():
+        if is_device(given):
             yield given
             return
         try:
             replaces = target.exists()
-            scratch.touch(0o600 if replaces else 0o666, exist_ok=False)
+            scratch.touch(0o600 if replaces else mode, exist_ok=False)
             yield scratch
+            flush_to_disk(scratch)
             if replaces:
-                scratch.chmod(target.stat().st_mode)
+                scratch.chmod(target.stat().st_mode & (mode | 0o700))
             os.replace(scratch, target)
+            with suppress(OSError):  # Windows and some network disks cannot flush a folder
+                flush_to_disk(target.parent)
         finally:
             scratch.unlink(missing_ok=True)
     except (AnygramError, BrokenPipeError):
         raise
     except OSError as error:
         raise FileError(f"cannot write {given}: {error.strerror or error}") from error
+
+
+def flush_to_disk(path: Path) -> None:
+    """Returns once a file's contents, or a folder's names, would survive a power cut."""
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_WRONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -7,38 +7,49 @@ import json
 import math
 import mmap
 import os
-import zlib
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from zlib_ng.zlib_ng import crc32, crc32_combine
 
 from anygram.errors import FormatError
 from anygram.formats.atomic import replacing
+from anygram.formats.files import FileName
+from anygram.formats.guard import EVERYONE
 from anygram.formats.mapped import drop_pages
 from anygram.parallel import thread_map
 from anygram.symbols import Array
 
-VERSION = 1
-SIGNATURE = b'{"__metadata__":{"anygram"'  # follows the header's length
-MAX_HEADER = 100_000_000
-ALIGNMENT = 64
-PAGE = 4096
+VERSION = 2
+MAX_HEADER = 100_000_000  # the safetensors library's limit
+ALIGNMENT = 64  # a cache line
 PIECE = 1 << 22
+SMALL = 1 << 25  # a file up to this size is copied, so that nothing done to it later matters
 DTYPES = {
     "U64": "<u8", "I64": "<i8", "F64": "<f8", "U32": "<u4", "I32": "<i4", "F32": "<f4",
-    "U16": "<u2", "I16": "<i2", "U8": "|u1", "I8": "|i1",
+    "U16": "<u2", "I16": "<i2", "F16": "<f2", "U8": "|u1", "I8": "|i1",
 }  # fmt: skip
 _NAMES = {np.dtype(code): name for name, code in DTYPES.items()}
 
 
+class Contents(NamedTuple):
+    """What a model file holds. The arrays are read-only."""
+
+    description: Any
+    arrays: dict[str, Array]
+    version: int
+
+
 def is_native(head: bytes) -> bool:
-    """Whether a file's first bytes are those of a model file."""
-    return head[8:].startswith(SIGNATURE)
+    """Whether a file's first bytes are those of a safetensors file."""
+    return head[4:10] == b'\0\0\0\0{"' or head[8:].startswith(b'{"__metadata__":')
 
 
-def write(path: str | os.PathLike[str], description: Any, arrays: Mapping[str, Array]) -> None:
-    """Writes a model file atomically."""
+def write(
+    path: FileName, description: Any, arrays: Mapping[str, Array], mode: int = EVERYONE
+) -> None:
+    """Writes a model file atomically, with no permission that `mode` lacks."""
     # The layout allows no gaps, so wide types go first to keep every array aligned.
     ordered = dict(sorted(arrays.items(), key=lambda item: (-item[1].itemsize, -item[1].nbytes)))
     entries, offset = {}, 0
@@ -49,22 +60,26 @@ def write(path: str | os.PathLike[str], description: Any, arrays: Mapping[str, A
     metadata = {"anygram": str(VERSION), "model": text, "checksum": _checksum(text, ordered)}
     header = json.dumps({"__metadata__": metadata, **entries}, separators=(",", ":")).encode()
     header += b" " * (-(8 + len(header)) % ALIGNMENT)
-    with replacing(path) as scratch, open(scratch, "wb") as file:
+    with replacing(path, model=True, mode=mode) as scratch, open(scratch, "wb") as file:
         file.write(len(header).to_bytes(8, "little") + header)
         for piece in _pieces(ordered):
             file.write(piece.data)
 
 
-def read(path: str | os.PathLike[str], verify: bool = True) -> tuple[Any, dict[str, Array]]:
-    """Maps a model file, and returns its description and read-only arrays."""
-    with open(path, "rb") as file:
-        mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+def read(path: FileName, verify: bool = True) -> Contents:
+    """Maps a model file, or reads a small one."""
+    mapping = _bytes_of(path)
     body = 8 + int.from_bytes(mapping[:8], "little")
     if body > min(len(mapping), MAX_HEADER):
         raise damaged(path, "its header is cut short")
     try:
-        entries = json.loads(mapping[8:body])
-        metadata = entries.pop("__metadata__")
+        entries = json.loads(bytes(mapping[8:body]))
+        metadata = entries.pop("__metadata__", {})
+        if "anygram" not in metadata:
+            raise FormatError(
+                f"{path} is a safetensors file with no anygram model in its metadata;"
+                " if it was one, save it again with its metadata"
+            )
         version, text = int(metadata["anygram"]), metadata["model"]
         if version > VERSION:
             raise FormatError(
@@ -72,9 +87,10 @@ def read(path: str | os.PathLike[str], verify: bool = True) -> tuple[Any, dict[s
                 "upgrade anygram"
             )
         arrays = {name: _mapped(mapping, body, entry) for name, entry in entries.items()}
-        if verify and metadata["checksum"] != _checksum(text, arrays):
+        checksum = _checksum_of_format_1 if version == 1 else _checksum
+        if verify and metadata["checksum"] != checksum(text, arrays):
             raise ValueError("its checksum does not match")
-        return json.loads(text), arrays
+        return Contents(json.loads(text), arrays, version)
     except FormatError:
         raise
     except MALFORMED as error:
@@ -85,12 +101,22 @@ def read(path: str | os.PathLike[str], verify: bool = True) -> tuple[Any, dict[s
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 
 
-def damaged(path: str | os.PathLike[str], cause: object) -> FormatError:
+def damaged(path: FileName, cause: object) -> FormatError:
     """The error for a model file that cannot be trusted."""
     return FormatError(f"{path} is damaged ({cause}); copy or train the model again")
 
 
-def _mapped(mapping: mmap.mmap, body: int, entry: dict[str, Any]) -> Array:
+def _bytes_of(path: FileName) -> memoryview:
+    with open(path, "rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        if size > SMALL:
+            return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        copy = np.empty(size + ALIGNMENT, np.uint8)
+        aligned = copy[-copy.ctypes.data % ALIGNMENT :][:size].data
+        return aligned[: file.readinto(aligned)].toreadonly()
+
+
+def _mapped(mapping: memoryview, body: int, entry: dict[str, Any]) -> Array:
     dtype, shape = np.dtype(DTYPES[entry["dtype"]]), [int(size) for size in entry["shape"]]
     start, stop = entry["data_offsets"]
     if body + stop > len(mapping):
@@ -110,16 +136,37 @@ def _pieces(arrays: Mapping[str, Array]) -> Iterator[Array]:
 
 
 def _checksum(text: str, arrays: Mapping[str, Array]) -> str:
-    """A CRC of each page's sum: as quick as memory, which a CRC of every byte is not."""
+    """The CRC-32 of the description, the layout, and the arrays in the order of their names."""
+    arrays = dict(sorted(arrays.items()))
+    checksum = _layout_checksum(text, arrays)
+    for part, size in thread_map(lambda p: (crc32(p), len(p)), _pieces(arrays), _threads(arrays)):
+        checksum = crc32_combine(checksum, part, size)
+    return f"{checksum:08x}"
+
+
+def _checksum_of_format_1(text: str, arrays: Mapping[str, Array]) -> str:
+    """A CRC of each page's sum, over the arrays in the order in which they were first written."""
+    page = 4096
 
     def digest(piece: Array) -> bytes:
-        whole = len(piece) - len(piece) % PAGE
-        sums = piece[:whole].view("<u8").reshape(-1, PAGE // 8).sum(axis=1)
+        whole = len(piece) - len(piece) % page
+        sums = piece[:whole].view("<u8").reshape(-1, page // 8).sum(axis=1)
         return sums.tobytes() + piece[whole:].tobytes()
 
-    layout = [(name, _NAMES[array.dtype], array.shape) for name, array in arrays.items()]
-    checksum = zlib.crc32(json.dumps([text, layout]).encode())
-    large = sum(array.nbytes for array in arrays.values()) > 8 * PIECE
-    for part in thread_map(digest, _pieces(arrays), None if large else 1):
-        checksum = zlib.crc32(part, checksum)
+    def place(name: str) -> tuple[int, int, int]:
+        return -arrays[name].itemsize, -arrays[name].nbytes, int(name.partition(".")[0])
+
+    ordered = {name: arrays[name] for name in sorted(arrays, key=place)}
+    checksum = _layout_checksum(text, ordered)
+    for part in thread_map(digest, _pieces(ordered), _threads(arrays)):
+        checksum = crc32(part, checksum)
     return f"{checksum:08x}"
+
+
+def _layout_checksum(text: str, arrays: Mapping[str, Array]) -> int:
+    layout = [(name, _NAMES[array.dtype], array.shape) for name, array in arrays.items()]
+    return crc32(json.dumps([text, layout]).encode())
+
+
+def _threads(arrays: Mapping[str, Array]) -> int | None:
+    return None if sum(array.nbytes for array in arrays.values()) > SMALL else 1

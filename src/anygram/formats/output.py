@@ -10,19 +10,20 @@ from typing import Any, BinaryIO
 
 from anygram.formats.atomic import replacing
 from anygram.formats.files import FileName, extension
+from anygram.formats.guard import EVERYONE
 
 _CONTROLS = rb"[\x00-\x08\x0b-\x1f\x7f]|\xc2[\x80-\x9f]"
 
 
 @contextmanager
-def open_output(path: FileName) -> Iterator[BinaryIO]:
+def open_output(path: FileName, *, model: bool = False, mode: int = EVERYONE) -> Iterator[BinaryIO]:
     """Standard output for '-'; else a file, compressed by its name, that appears when whole."""
     if os.fspath(path) == "-":
         sys.stdout.flush()
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
         return
-    with replacing(path) as scratch, open(scratch, "wb") as file:
+    with replacing(path, model=model, mode=mode) as scratch, open(scratch, "wb") as file:
         suffix = Path(path).suffix.lower()
         if suffix == extension(path):
             yield file

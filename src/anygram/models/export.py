@@ -9,6 +9,7 @@ from anygram.formats.output import for_terminal, open_output
 from anygram.models.backoff import Backoff
 from anygram.models.backoff_form import backoff_form
 from anygram.models.base import Model
+from anygram.models.loading import permissions_of
 from anygram.ngrams import arpa_writing
 from anygram.parallel import thread_count
 
@@ -66,7 +67,7 @@ def export(
     spellings = arpa_writing.spellings(model.vocabulary, space)
     if text is not None:
         text = model.tokenizer.corpus(text, threads=threads, encoding=encoding)
-    with open_output(path) as file:
+    with open_output(path, model=True, mode=permissions_of(model)) as file:
         tables, exact = backoff_form(model, order, extra_bigrams, threads)
         result = Export(tuple(table.size for table in tables), exact)
         if text is not None:

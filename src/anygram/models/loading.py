@@ -9,7 +9,9 @@ from anygram.corpus import Tokenizer
 from anygram.errors import AnygramError, FileError, MissingExtraError, check_path
 from anygram.formats import native
 from anygram.formats.files import extension
+from anygram.formats.guard import EVERYONE
 from anygram.models.base import Model
+from anygram.models.migration import upgraded
 from anygram.symbols import Array
 
 # The only classes that a file can name.
@@ -57,23 +59,33 @@ def load(path: str | os.PathLike[str], *, verify: bool = True) -> Model:
     return imported
 
 
-def save_native(model: Model, path: str | os.PathLike[str]) -> None:
+def save_native(model: Model, path: str | os.PathLike[str], keep_text: bool | None = None) -> None:
     """Writes a model and its parts as one file."""
     arrays: dict[str, Array] = {}
-    native.write(path, _pack(model, None, arrays), arrays)
+    native.write(path, _pack(model, None, arrays, keep_text), arrays, permissions_of(model))
+
+
+def permissions_of(model: Model) -> int:
+    """The widest mode for a file made from a model: that of the text that it learned."""
+    mode = getattr(model.tokenizer, "permissions", EVERYONE)
+    for part in model.parts:
+        mode &= permissions_of(part)
+    return mode
 
 
 def _load_native(path: str | os.PathLike[str], verify: bool) -> Model:
-    description, arrays = native.read(path, verify)
+    contents = native.read(path, verify)
     try:
-        return _unpack(description, None, arrays)
+        return _unpack(contents.description, None, contents)
     except MissingExtraError:
         raise
     except native.MALFORMED as error:
         raise native.damaged(path, error) from error
 
 
-def _pack(model: Model, inherited: Tokenizer | None, arrays: dict[str, Array]) -> dict[str, Any]:
+def _pack(
+    model: Model, inherited: Tokenizer | None, arrays: dict[str, Array], keep_text: bool | None
+) -> dict[str, Any]:
     def keep(role: str, array: Array) -> str:
         """Adds an array to the file, once however many parts use it, and returns its name."""
         name = next((name for name, kept in arrays.items() if kept is array), None)
@@ -81,26 +93,29 @@ def _pack(model: Model, inherited: Tokenizer | None, arrays: dict[str, Array]) -
         arrays[name] = array
         return name
 
-    description: dict[str, Any] = {"kind": model.kind, "settings": dict(model.settings)}
-    description["arrays"] = {role: keep(role, array) for role, array in model.arrays.items()}
+    stored = getattr(model, "stored", None)
+    settings, own = stored(keep_text) if stored else (model.settings, model.arrays)
+    description: dict[str, Any] = {"kind": model.kind, "settings": dict(settings)}
+    description["arrays"] = {role: keep(role, array) for role, array in own.items()}
     if model.tokenizer is not inherited:
         options, tables = model.tokenizer.state()
         names = {role: keep(role, array) for role, array in tables.items()}
         description["tokenizer"] = {"settings": options, "arrays": names}
-    description["parts"] = [_pack(part, model.tokenizer, arrays) for part in model.parts]
+    description["parts"] = [_pack(part, model.tokenizer, arrays, keep_text) for part in model.parts]
     return description
 
 
 def _unpack(
-    description: dict[str, Any], tokenizer: Tokenizer | None, arrays: dict[str, Array]
+    description: dict[str, Any], tokenizer: Tokenizer | None, contents: native.Contents
 ) -> Model:
     def named(entry: dict[str, Any]) -> dict[str, Array]:
-        return {role: arrays[name] for role, name in entry["arrays"].items()}
+        return {role: contents.arrays[name] for role, name in entry["arrays"].items()}
 
     if tokenizer is None or "tokenizer" in description:
         entry = description["tokenizer"]
         tokenizer = Tokenizer.from_state(entry["settings"], named(entry))
-    parts = [_unpack(part, tokenizer, arrays) for part in description["parts"]]
-    return model_class(description["kind"])(
-        tokenizer, description["settings"], named(description), parts
-    )
+    parts = [_unpack(part, tokenizer, contents) for part in description["parts"]]
+    kind, settings, arrays = description["kind"], description["settings"], named(description)
+    if contents.version == 1:
+        settings, arrays = upgraded(kind, settings, arrays)
+    return model_class(kind)(tokenizer, settings, arrays, parts)

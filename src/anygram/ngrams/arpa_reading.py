@@ -79,7 +79,7 @@ def _not_arpa(name: str, head: bytes) -> FormatError:
         return FormatError(f"{name} is a compressed model, which cannot be mapped; unpack it")
     if not head:
         return FormatError(f"{name} is empty; copy or train the model again")
-    if b"\0" in head[:8] and native.SIGNATURE.startswith(head[8:]):
+    if b"\0" in head[:8] and len(head) < 10:
         return native.damaged(name, "it is cut short")
     remedy = "name a model file" if b"\0" in head else "to model a text, run anygram train on it"
     return FormatError(f"{name} is neither a model nor ARPA (it has no \\data\\ line); {remedy}")
