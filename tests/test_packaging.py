@@ -1,11 +1,13 @@
 """The installed package is whole, and starts without its heavy dependencies."""
 
 import importlib
+import inspect
 import re
 import subprocess
 import sys
 import sysconfig
 import tomllib
+import typing
 from pathlib import Path
 
 import pytest
@@ -16,6 +18,7 @@ from anygram._core.processor import has_avx2
 PROJECT = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text("utf-8"))[
     "project"
 ]
+HEAVY = {"scipy", "matplotlib", "tqdm", "click", "pandas", "pyarrow", "dask"}
 PACKAGE = Path(anygram.__file__).parent
 
 
@@ -65,7 +68,59 @@ def test_errors_name_extras_that_exist():
 
 def test_import_leaves_heavy_packages_alone():
     loaded = python("import sys, anygram; print(*sys.modules)")
-    assert not {"scipy", "matplotlib", "tqdm", "click", "pandas", "dask"} & set(loaded)
+    assert not HEAVY & set(loaded)
+
+
+def test_loading_and_scoring_leave_heavy_packages_alone():
+    files = [str(path) for path in (Path(__file__).parent / "models").rglob("*.anygram")]
+    assert files
+    calls = f"[anygram.load(name).score(['a b', 'c']) for name in {files!r}]"
+    loaded = python(f"import sys, anygram; {calls}; print(*sys.modules)")
+    assert not HEAVY & set(loaded)
+
+
+def test_a_checker_sees_every_public_name():
+    source = Path(anygram.__file__).read_text("utf-8")
+    imports = re.findall(r"from anygram\.([\w.]+) import (\w+) as", source)
+    assert {name: home for home, name in imports if home != "version"} == anygram._HOMES
+
+
+def test_no_call_of_a_model_takes_untyped_options():
+    for name, call in inspect.getmembers(anygram.Model, inspect.isfunction):
+        for parameter in inspect.signature(call).parameters.values():
+            if parameter.kind is parameter.VAR_KEYWORD:
+                assert typing.get_origin(parameter.annotation) is typing.Unpack, name
+
+
+PROGRAM = """
+from typing import assert_type
+import anygram as ag
+model = ag.load("m")
+assert_type(model.score("a"), float)
+assert_type(model.generate(temperature=0.5), str)
+assert_type(model.generate(count=2, top_k=3), list[str])
+assert_type(model.generate(count=2, tokens=True), list[list[str]])
+assert_type(model.generate(orders=True), ag.Sample)
+model.score(["a"]).mean()
+model.perplexity("a.csv", field="text")
+model.generate(temprature=1)  # wrong
+model.perplexity("a.csv", feild="text")  # wrong
+model.surprisal("a", adapt="documents")  # wrong
+model.save("m", keep_txt=True)  # wrong
+ag.nonsense  # wrong
+"""
+
+
+def test_mypy_finds_each_slip(tmp_path):
+    api = pytest.importorskip("mypy.api")
+    (tmp_path / "program.py").write_text(PROGRAM)
+    (tmp_path / "mypy.ini").write_text(  # other libraries' types would take most of the time
+        "[mypy]\nfollow_imports = skip\n[mypy-anygram.*]\nfollow_imports = silent\n"
+    )
+    options = ["--config-file", tmp_path / "mypy.ini", "--cache-dir", tmp_path / "cache"]
+    report = api.run([*map(str, options), str(tmp_path / "program.py")])[0]
+    wrong = {n for n, line in enumerate(PROGRAM.split("\n"), 1) if line.endswith("# wrong")}
+    assert set(map(int, re.findall(r"program.py:(\d+): error", report))) == wrong, report
 
 
 @pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="Python has a GIL")

@@ -1,7 +1,7 @@
 """Markov models of any order over words, characters, DNA and music."""
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from anygram.version import __version__ as __version__
 
@@ -11,8 +11,22 @@ if TYPE_CHECKING:
     from anygram.analysis.collection import score_texts as score_texts
     from anygram.analysis.folds import cross_validate as cross_validate
     from anygram.corpus import Corpus as Corpus
+    from anygram.corpus import ReadOptions as ReadOptions
+    from anygram.corpus import SourceOptions as SourceOptions
+    from anygram.corpus import Tokenizer as Tokenizer
+    from anygram.corpus import Vocabulary as Vocabulary
     from anygram.corpus import read as read
     from anygram.errors import AnygramError as AnygramError
+    from anygram.errors import AnygramWarning as AnygramWarning
+    from anygram.errors import ApproximationWarning as ApproximationWarning
+    from anygram.errors import FileError as FileError
+    from anygram.errors import FormatError as FormatError
+    from anygram.errors import InputError as InputError
+    from anygram.errors import InputWarning as InputWarning
+    from anygram.errors import MissingExtraError as MissingExtraError
+    from anygram.errors import OptionError as OptionError
+    from anygram.inference.generation import Sample as Sample
+    from anygram.inference.scoring import Evaluation as Evaluation
     from anygram.integrations.decoder import Decoder as Decoder
     from anygram.models.additive import Additive as Additive
     from anygram.models.aggregate import Aggregate as Aggregate
@@ -32,14 +46,28 @@ _HOMES = {
     "Additive": "models.additive",
     "Aggregate": "models.aggregate",
     "AnygramError": "errors",
+    "AnygramWarning": "errors",
+    "ApproximationWarning": "errors",
     "Classifier": "analysis.classification",
     "Corpus": "corpus",
     "Decoder": "integrations.decoder",
+    "Evaluation": "inference.scoring",
+    "FileError": "errors",
+    "FormatError": "errors",
     "HPYLM": "models.pitman_yor",
+    "InputError": "errors",
+    "InputWarning": "errors",
     "KneserNey": "models.kneser_ney",
+    "MissingExtraError": "errors",
     "Mixture": "models.mixture",
     "Model": "models.base",
+    "OptionError": "errors",
+    "ReadOptions": "corpus",
+    "SourceOptions": "corpus",
+    "Sample": "inference.generation",
+    "Tokenizer": "corpus",
     "VPYLM": "models.pitman_yor",
+    "Vocabulary": "corpus",
     "cross_validate": "analysis.folds",
     "load": "models.loading",
     "mix": "models.mixing",
@@ -49,14 +77,15 @@ _HOMES = {
     "score_texts": "analysis.collection",
     "train": "models.recommended",
 }
-__all__ = list(_HOMES)
 
+if not TYPE_CHECKING:  # a checker that saw __getattr__ would accept any name
+    __all__ = list(_HOMES)
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'anygram' has no attribute {name!r}")
-    globals()[name] = getattr(importlib.import_module(f"anygram.{_HOMES[name]}"), name)
-    return globals()[name]
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'anygram' has no attribute {name!r}")
+        globals()[name] = getattr(importlib.import_module(f"anygram.{_HOMES[name]}"), name)
+        return globals()[name]
 
 
 def __dir__() -> list[str]:

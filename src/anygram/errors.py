@@ -33,6 +33,18 @@ class MissingExtraError(AnygramError, ImportError):
     """A feature needs an optional package."""
 
 
+class AnygramWarning(UserWarning):
+    """The call went ahead, but its result may not be what was meant."""
+
+
+class InputWarning(AnygramWarning):
+    """Some input was mended, left out, or looks like a mistake."""
+
+
+class ApproximationWarning(AnygramWarning):
+    """An ARPA file does not score quite as the model that it was written from."""
+
+
 def require(module: str, extra: str) -> ModuleType:
     """Imports an optional package, or says how to install it."""
     try:

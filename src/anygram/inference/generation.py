@@ -1,25 +1,40 @@
 """Random text from any model."""
 
 import os
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
 from anygram._core.predict.generation import Batch, Rules
 from anygram._core.predict.predictor import Predictor
-from anygram._core.predict.recall import Runs
 from anygram.corpus import Corpus, Tokenizer
 from anygram.errors import OptionError, check_integer, check_number, check_seed
 from anygram.inference.orders import digit_lines, posteriors
 from anygram.inference.training_text import TrainingText
 from anygram.parallel import thread_map
-from anygram.symbols import MAX_CONTEXT, MAX_TOKENS, Ids, Offsets
+from anygram.symbols import BREAK, MAX_CONTEXT, MAX_TOKENS, UNKNOWN, Ids, Offsets
 
 MAX_LENGTH = 1000  # symbols, unless the caller asks for more
 DRAWS = 1 << 18  # between chances for Ctrl-C
 BATCH, RESHAPED_BATCH = 1024, 16  # sequences for one thread
 WAVE = 64  # batches held at once
 ORDER_WIDTH = 64
+
+
+class SamplingOptions(TypedDict, total=False):
+    """The options of `Model.generate` that leave the type of its result alone."""
+
+    seed: int | None
+    temperature: float
+    top_k: int | None
+    top_p: float
+    min_length: int
+    max_length: int | None
+    max_copy: int | None
+    corpus: Any
+    unknown: bool
+    start: bool
+    threads: int | None
 
 
 class Sample(NamedTuple):
@@ -38,27 +53,25 @@ def generate(
     predictor: Predictor,
     tokenizer: Tokenizer,
     learned: TrainingText | None,
-    prompt: Any = "",
+    prompt: Any,
     *,
-    count: int | None = None,
-    seed: int | None = None,
-    temperature: float = 1.0,
-    top_k: int | None = None,
-    top_p: float = 1.0,
-    min_length: int = 0,
-    max_length: int | None = None,
-    max_copy: int | None = None,
-    unknown: bool = False,
-    orders: bool = False,
-    start: bool = True,
-    threads: int | None = None,
+    count: int | None,
+    seed: int | None,
+    temperature: float,
+    top_k: int | None,
+    top_p: float,
+    min_length: int,
+    max_length: int | None,
+    max_copy: int | None,
+    unknown: bool,
+    orders: bool,
+    tokens: bool,
+    start: bool,
+    threads: int | None,
 ) -> Any:
-    """The prompt and a sampled continuation, as text; with `count`, a list of so many.
-
-    Without a `seed` each call gives new text. `top_k`, `temperature` and `top_p` apply in that
-    order. The lengths count the symbols drawn. No run of more than `max_copy` symbols is one that
-    the training text has. `unknown` allows <unk>. With `orders`, each result is a `Sample`.
-    """
+    """See `Model.generate`. `learned` is needed with `max_copy`."""
+    if orders and tokens:
+        raise OptionError("give orders or tokens, not both; a Sample has its symbols too")
     total = 1 if count is None else check_integer("count", count, 0, MAX_TOKENS)
     seed = int.from_bytes(os.urandom(7)) if seed is None else check_seed(seed)
     min_length = check_integer("min_length", min_length, 0, MAX_TOKENS)
@@ -71,12 +84,15 @@ def generate(
     if temperature == 0 or top_p == 0:
         temperature, top_k, top_p = 1, 1, 1
     context = tokenizer.context(prompt, start)
-    runs = None if max_copy is None else _training_runs(learned, max_copy)
+    runs = None
+    if learned is not None:
+        runs = learned.runs(check_integer("max_copy", max_copy, 1, MAX_CONTEXT) + 1)
     rules = Rules(
         predictor, context, seed, min_length, max_length, temperature, top_k, top_p,
         bool(unknown), runs,
     )  # fmt: skip
     writer = _Writer(tokenizer, prompt, context)
+    given = _prompt_symbols(tokenizer, prompt, context) if tokens else []
     size = RESHAPED_BATCH if rules.reshaped else BATCH
 
     def advance(job: tuple[int, Batch]) -> tuple[int, list[Any] | None]:
@@ -86,6 +102,8 @@ def generate(
         ids, spans = batch.result()
         symbols = tokenizer.vocabulary.symbols(ids)
         drawn = [symbols[begin:end] for begin, end in spans.tolist()]
+        if tokens:
+            return first, [given + each for each in drawn] if given else drawn
         if not orders:
             return first, writer.texts(drawn)
         lengths = _orders(predictor, tokenizer, context, ids, spans, seed, first)
@@ -126,14 +144,15 @@ class _Writer:
         return [self.prompt + self.join(self.tail + symbols)[self.skip :] for symbols in drawn]
 
 
-def _training_runs(learned: TrainingText | None, max_copy: int) -> Runs:
-    length = check_integer("max_copy", max_copy, 1, MAX_CONTEXT) + 1
-    if learned is None:
-        raise OptionError(
-            "max_copy needs a model that holds its training text, such as the recommended one;"
-            " train that, or leave the option out"
-        )
-    return learned.runs(length)
+def _prompt_symbols(tokenizer: Tokenizer, prompt: Any, context: Ids) -> list[str]:
+    """The symbols of the prompt's last sequence, with unknown ones as they were written."""
+    ids = context[1:][context[1:] != BREAK]
+    symbols = tokenizer.vocabulary.symbols(ids)
+    if UNKNOWN in ids:
+        written = tokenizer.spellings([prompt])[:-1]
+        for back in len(ids) - np.flatnonzero(ids == UNKNOWN):
+            symbols[-back] = written[-back] if back < len(written) else symbols[-back]
+    return symbols
 
 
 def _orders(

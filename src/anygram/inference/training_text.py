@@ -1,11 +1,14 @@
 """The text that a model learned, for the few calls that need more than its predictions."""
 
 import math
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from anygram._core.predict import recall
-from anygram.corpus import Corpus
+from anygram.corpus import Corpus, Tokenizer
+from anygram.errors import InputError, OptionError
 from anygram.parallel import pieces
 from anygram.symbols import END, MAX_CONTEXT, Array, Ids, Offsets
 
@@ -42,3 +45,28 @@ class TrainingText:
             counts = self.occurrences(corpus.ids, lasts[piece], lengths[piece])
             found[piece] = counts[lengths[piece].cumsum() - 1] > 0
         return found
+
+
+# So that many calls with one Corpus index it once.
+_given: WeakKeyDictionary[Corpus, tuple[Tokenizer, TrainingText]] = WeakKeyDictionary()
+
+
+def given(tokenizer: Tokenizer, corpus: Any, threads: int | None = None) -> TrainingText:
+    """The training text of a model that lacks it, from the corpus that the user names."""
+    if isinstance(corpus, Corpus) and (kept := _given.get(corpus)) and kept[0] is tokenizer:
+        return kept[1]
+    ids = tokenizer.corpus(corpus, threads=threads).ids
+    if len(ids) == 0:
+        raise InputError("corpus is empty; give the text that the model was trained on")
+    text = TrainingText(ids)
+    if isinstance(corpus, Corpus):
+        _given[corpus] = tokenizer, text
+    return text
+
+
+def missing(option: str) -> OptionError:
+    """The error for an option that cannot work without the training text."""
+    return OptionError(
+        f"{option} needs the training text, which this model does not hold; pass it as corpus="
+        " (--corpus), or save the model with keep_text=True (train --keep-text)"
+    )

@@ -1,23 +1,31 @@
 """The calls that every model answers."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, Unpack, overload
 
 import numpy as np
 
 from anygram._core.predict.predictor import Predictor
-from anygram.corpus import Corpus, Tokenizer, Vocabulary, is_batch
-from anygram.errors import OptionError, check_integer, check_path
+from anygram.corpus import Corpus, SourceOptions, Tokenizer, Vocabulary, is_batch
+from anygram.errors import check_integer
 from anygram.inference import scoring
 from anygram.symbols import Array, Floats
 
 if TYPE_CHECKING:
+    from anygram.inference.generation import Sample, SamplingOptions
     from anygram.inference.orders import Orders
     from anygram.inference.phrases import Phrase
     from anygram.inference.training_text import TrainingText
+    from anygram.models.export import Export
+    from anygram.models.saving import Rounding
+
+Text = str | bytes | tuple[Any, ...]  # one text; so is a 1-D array of integers
+Texts = os.PathLike[str] | Corpus | Iterable[Any]  # a batch, or a table
+Context = str | bytes | Sequence[Any] | Array  # text, or its tokens
+Adapt = Literal["sequence", "document"] | None
 
 SHORT_TEXT = 4096  # characters scored without the machinery of a batch
 
@@ -26,8 +34,8 @@ class Model:
     """A trained, immutable model. Make one with a `train` call or `anygram.load`.
 
     A model is its tokeniser, its `settings` (what JSON can hold), its `arrays` and the models that
-    are its `parts`. Saving and pickling keep just those, so a subclass only says, in `_compile`,
-    how they predict.
+    are its `parts`. Saving and pickling keep what `stored` gives of those, so a subclass only
+    says, in `_compile`, how they predict.
     """
 
     kind: ClassVar[str]  # its name in a model file
@@ -65,11 +73,34 @@ class Model:
             return self.parts[0].training_text
         return None
 
-    def score(self, text: Any, *, adapt: str | None = None, threads: int | None = None) -> Any:
+    @overload
+    def score(  # type: ignore[overload-overlap]
+        self, text: Text, *, adapt: Adapt = None, threads: int | None = None
+    ) -> float: ...
+    @overload
+    def score(self, text: Array, *, adapt: Adapt = None, threads: int | None = None) -> Any: ...
+    @overload
+    def score(
+        self,
+        text: Texts,
+        *,
+        adapt: Adapt = None,
+        threads: int | None = None,
+        **source: Unpack[SourceOptions],
+    ) -> Floats: ...
+    def score(
+        self,
+        text: Text | Texts,
+        *,
+        adapt: Adapt = None,
+        threads: int | None = None,
+        **source: Unpack[SourceOptions],
+    ) -> float | Floats:
         """The natural-log probability of a text, end included, or an array of them for a batch."""
-        if adapt is None and type(text) is str and len(text) < SHORT_TEXT:
+        if adapt is None and not source and type(text) is str and len(text) < SHORT_TEXT:
             return self.predictor.log_probability(self.tokenizer.ids_of(text))
-        totals = self.score_rows(self.tokenizer.texts(text, threads=threads), adapt, threads)
+        corpus = self.tokenizer.texts(text, threads=threads, **source)
+        totals = self.score_rows(corpus, adapt, threads)
         return totals if is_batch(text) else float(totals[0])
 
     def score_rows(
@@ -93,75 +124,225 @@ class Model:
         self,
         corpus: Any,
         *,
-        adapt: str | None = None,
+        adapt: Adapt = None,
         threads: int | None = None,
-        encoding: str | None = None,
+        **source: Unpack[SourceOptions],
     ) -> scoring.Evaluation:
         """Perplexity, bits a symbol, and the counts behind them."""
         pieces = (
-            [self.tokenizer.corpus(corpus, threads=threads, encoding=encoding)]
+            [self.tokenizer.corpus(corpus, threads=threads, **source)]
             if adapt == "document"
-            else self.tokenizer.batches(corpus, threads=threads, encoding=encoding)
+            else self.tokenizer.batches(corpus, threads=threads, **source)
         )
         return scoring.summarise(
             (piece, self.probabilities(piece, adapt, threads)) for piece in pieces
         )
 
-    def perplexity(self, corpus: Any, **options: Any) -> float:
-        """The perplexity of a corpus. Takes the options of `evaluate`."""
-        return self.evaluate(corpus, **options).perplexity
+    def perplexity(
+        self,
+        corpus: Any,
+        *,
+        adapt: Adapt = None,
+        threads: int | None = None,
+        **source: Unpack[SourceOptions],
+    ) -> float:
+        """The perplexity of a corpus."""
+        return self.evaluate(corpus, adapt=adapt, threads=threads, **source).perplexity
 
-    def distribution(self, context: Any = "", *, start: bool = True) -> Floats:
+    def distribution(self, context: Context = "", *, start: bool = True) -> Floats:
         """The probability of each symbol of `vocabulary` coming next."""
         return self.predictor.distribution(self.tokenizer.context(context, start))
 
     def predict(
-        self, context: Any = "", top: int = 10, *, start: bool = True
+        self, context: Context = "", top: int = 10, *, start: bool = True
     ) -> list[tuple[str, float]]:
         """The likeliest next symbols, with their probabilities."""
         return self._ranked(self.distribution(context, start=start), top)
 
-    def surprisal(self, texts: Any, **options: Any) -> dict[str, Array]:
+    def surprisal(
+        self,
+        texts: Text | Texts,
+        *,
+        adapt: Adapt = None,
+        entropy: bool = True,
+        threads: int | None = None,
+        **source: Unpack[SourceOptions],
+    ) -> dict[str, Array]:
         """A row for each symbol, as columns. See `anygram.inference.surprisal.surprisal`."""
         from anygram.inference.surprisal import surprisal
 
-        return surprisal(self.predictor, self.tokenizer, texts, **options)
+        return surprisal(
+            self.predictor, self.tokenizer, texts,
+            adapt=adapt, entropy=entropy, threads=threads, **source,
+        )  # fmt: skip
 
-    def orders(self, texts: Any, **options: Any) -> "Orders":
-        """The posterior over each symbol's context length."""
+    def orders(
+        self,
+        texts: Text | Texts,
+        *,
+        leave_out: bool | None = None,
+        corpus: str | Texts | None = None,
+        longest: int = 24,
+        threads: int | None = None,
+        **source: Unpack[SourceOptions],
+    ) -> "Orders":
+        """The posterior over each symbol's context length, from 0 to `longest` and more.
+
+        A symbol of the training text is judged with its own count left out. `leave_out` says
+        whether the texts are such, and `corpus` is the training text, if the model lacks it.
+        """
         from anygram.inference.orders import orders
 
-        return orders(self.predictor, self.tokenizer, self.training_text, texts, **options)
+        learned = self._learned(corpus, threads, "leave_out" if leave_out is True else None)
+        return orders(
+            self.predictor, self.tokenizer, learned, texts,
+            leave_out=leave_out, longest=longest, threads=threads, **source,
+        )  # fmt: skip
 
-    def phrases(self, top: int = 20, **options: Any) -> list["Phrase"]:
+    def phrases(
+        self,
+        top: int = 20,
+        *,
+        min_length: int = 2,
+        max_length: int = 12,
+        min_count: int = 5,
+        unknown: bool = False,
+        boundaries: bool = False,
+        overlapping: bool = False,
+    ) -> list["Phrase"]:
         """The most cohesive n-grams. See `anygram.inference.phrases.phrases`."""
         from anygram.inference.phrases import phrases
 
-        return phrases(self.predictor, self.tokenizer, self.training_text, top, **options)
+        return phrases(
+            self.predictor, self.tokenizer, self.training_text, top,
+            min_length=min_length, max_length=max_length, min_count=min_count,
+            unknown=unknown, boundaries=boundaries, overlapping=overlapping,
+        )  # fmt: skip
 
-    def generate(self, prompt: Any = "", **options: Any) -> Any:
-        """A sampled sequence, as text. See `anygram.inference.generation.generate`."""
+    # fmt: off
+    @overload
+    def generate(
+        self, prompt: Context = "", *, count: None = None, orders: Literal[False] = False,
+        tokens: Literal[False] = False, **options: Unpack["SamplingOptions"],
+    ) -> str: ...
+    @overload
+    def generate(
+        self, prompt: Context = "", *, count: int, orders: Literal[False] = False,
+        tokens: Literal[False] = False, **options: Unpack["SamplingOptions"],
+    ) -> list[str]: ...
+    @overload
+    def generate(
+        self, prompt: Context = "", *, count: None = None, tokens: Literal[True],
+        **options: Unpack["SamplingOptions"],
+    ) -> list[str]: ...
+    @overload
+    def generate(
+        self, prompt: Context = "", *, count: int, tokens: Literal[True],
+        **options: Unpack["SamplingOptions"],
+    ) -> list[list[str]]: ...
+    @overload
+    def generate(
+        self, prompt: Context = "", *, count: None = None, orders: Literal[True],
+        **options: Unpack["SamplingOptions"],
+    ) -> "Sample": ...
+    @overload
+    def generate(
+        self, prompt: Context = "", *, count: int, orders: Literal[True],
+        **options: Unpack["SamplingOptions"],
+    ) -> list["Sample"]: ...
+    # fmt: on
+    def generate(
+        self,
+        prompt: Context = "",
+        *,
+        count: int | None = None,
+        seed: int | None = None,
+        temperature: float = 1.0,
+        top_k: int | None = None,
+        top_p: float = 1.0,
+        min_length: int = 0,
+        max_length: int | None = None,
+        max_copy: int | None = None,
+        corpus: str | Texts | None = None,
+        unknown: bool = False,
+        orders: bool = False,
+        tokens: bool = False,
+        start: bool = True,
+        threads: int | None = None,
+    ) -> Any:
+        """The prompt and a sampled continuation, as text; with `count`, a list of so many.
+
+        Without a `seed` each call gives new text. `top_k`, `temperature` and `top_p` apply in that
+        order. The lengths count the symbols drawn. No run of more than `max_copy` symbols is one
+        that the training text has, which is `corpus` if the model lacks it. `unknown` allows <unk>.
+        With `tokens` each result is a list of symbols, and with `orders` a `Sample`.
+        """
         from anygram.inference.generation import generate
 
-        return generate(self.predictor, self.tokenizer, self.training_text, prompt, **options)
+        learned = None if max_copy is None else self._learned(corpus, threads, "max_copy")
+        return generate(
+            self.predictor, self.tokenizer, learned, prompt,
+            count=count, seed=seed, temperature=temperature, top_k=top_k, top_p=top_p,
+            min_length=min_length, max_length=max_length, max_copy=max_copy,
+            unknown=unknown, orders=orders, tokens=tokens, start=start, threads=threads,
+        )  # fmt: skip
 
-    def save(self, path: str | os.PathLike[str], **options: Any) -> Any:
-        """Writes a model file, or ARPA if the name says so; the options are for ARPA alone."""
-        from anygram.models.loading import is_arpa_name, save_native
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        keep_text: bool | None = None,
+        quantize: int | None = None,
+        *,
+        text: str | Texts | None = None,
+        order: int | None = None,
+        extra_bigrams: int | None = None,
+        space: str | None = None,
+        threads: int | None = None,
+        **source: Unpack[SourceOptions],
+    ) -> "Export | Rounding | None":
+        """Writes a model file, or ARPA if the name says so.
 
-        if is_arpa_name(check_path("path", path)):
-            from anygram.models.export import export
+        `keep_text` attaches the training text. `quantize` rounds the weights to so many bits. What
+        that or an export cost is returned, as measured on `text`. `order`, `extra_bigrams` and
+        `space` are for ARPA: see `anygram.models.export.export`.
+        """
+        from anygram.models import saving
 
-            return export(self, path, **options)
-        if options:
-            raise OptionError(f"{', '.join(options)} applies only to a file named *.arpa")
-        return save_native(self, path)
+        if text is not None:
+            text = self.tokenizer.corpus(text, threads=threads, **source)
+        arpa = saving.ArpaOptions(order, extra_bigrams, space)
+        return saving.save(self, path, keep_text, quantize, text, arpa, threads, bool(source))
+
+    def stored(self, keep_text: bool | None = None) -> tuple[dict[str, Any], dict[str, Array]]:
+        """The settings and arrays that a file or a pickle holds, besides those of the parts.
+
+        The training text is among them only with `keep_text`, or, if that is None, where the model
+        cannot predict without it.
+        """
+        return dict(self.settings), dict(self.arrays)
+
+    def quantized(self, bits: int) -> Self:
+        """A smaller model, whose weights, and those of its parts, are rounded to so many bits."""
+        parts = [part.quantized(bits) for part in self.parts]
+        return type(self)(self.tokenizer, self.settings, self.arrays, parts) if parts else self
 
     def info(self) -> dict[str, Any]:
         """What the model is and how it was trained."""
         info = {"model": self.kind, "unit": self.tokenizer.unit, "vocabulary": len(self.vocabulary)}
         parts = {"parts": [part.info() for part in self.parts]} if self.parts else {}
         return {**info, **self.settings, **parts}
+
+    def _learned(
+        self, corpus: str | Texts | None, threads: int | None, needed_by: str | None
+    ) -> "TrainingText | None":
+        """The training text: the one given, or else the model's own."""
+        from anygram.inference import training_text
+
+        if corpus is not None:
+            return training_text.given(self.tokenizer, corpus, threads)
+        if needed_by and self.training_text is None:
+            raise training_text.missing(needed_by)
+        return self.training_text
 
     def _ranked(self, scores: Array, top: int) -> list[tuple[str, float]]:
         top = min(check_integer("top", top, 1), len(scores))
@@ -170,7 +351,7 @@ class Model:
         return [(self.vocabulary[i], float(scores[i])) for i in best.tolist() if scores[i] > 0]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.tokenizer, dict(self.settings), dict(self.arrays), self.parts)
+        return type(self), (self.tokenizer, *self.stored(), self.parts)
 
     def __repr__(self) -> str:
         shown = ("unit", "vocabulary", "order", "classes", "tokens")

@@ -1,20 +1,27 @@
 """Linear interpolation of any models."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Self
+from typing import Self, TypedDict, Unpack, cast
 
 import numpy as np
 
 from anygram._core.predict import mixture
 from anygram._core.predict.predictor import Predictor
 from anygram._core.predict.view import View
+from anygram.corpus import SourceOptions
 from anygram.errors import InputError, OptionError, check_number
 from anygram.inference import scoring
-from anygram.models.base import Model
+from anygram.models.base import Model, Texts
 from anygram.models.union import union
 from anygram.symbols import BREAK, START, Array, Floats
 
 GATE = ("rarity", "hidden", "output")
+
+
+class MixtureSettings(TypedDict):
+    """What a mixture stores besides its arrays."""
+
+    weights: list[float]  # one for each part, summing to one
 
 
 class Mixture(Model):
@@ -33,17 +40,19 @@ class Mixture(Model):
         if len(values) != len(parts) or not values.any():
             raise OptionError(f"give a weight for each of the {len(parts)} models, not all zero")
         tokenizer, arrays = union(parts)
-        return cls(tokenizer, {"weights": (values / values.sum()).tolist()}, arrays, parts)
+        return cls(
+            tokenizer, MixtureSettings(weights=(values / values.sum()).tolist()), arrays, parts
+        )
 
     @classmethod
     def fit(
         cls,
         models: Iterable[Model],
-        valid: Any,
+        valid: str | Texts,
         *,
         by_context: bool = False,
         threads: int | None = None,
-        encoding: str | None = None,
+        **source: Unpack[SourceOptions],
     ) -> Self:
         """Mixes models with the weights that best predict `valid`, a corpus that none has seen.
 
@@ -51,7 +60,7 @@ class Mixture(Model):
         is set aside better than fixed weights do.
         """
         even = cls.of(models)
-        ids = even.tokenizer.corpus(valid, threads=threads, encoding=encoding).ids
+        ids = even.tokenizer.corpus(valid, threads=threads, **source).ids
         scored = (ids != START) & (ids != BREAK)
         if not scored.any():
             raise InputError("there is no text to fit the weights on; give held-out text")
@@ -65,12 +74,12 @@ class Mixture(Model):
             features = mixture.Mixture(parts, weights, rarity).features(ids)[scored]
             if gate := fit_gate(features, table, weights):
                 arrays |= zip(GATE, (rarity, *gate), strict=True)
-        return cls(even.tokenizer, {"weights": weights.tolist()}, arrays, even.parts)
+        return cls(even.tokenizer, MixtureSettings(weights=weights.tolist()), arrays, even.parts)
 
     @property
     def weights(self) -> Floats:
         """The weight of each part; if they follow the context, the best fixed ones."""
-        return np.array(self.settings["weights"], np.float64)
+        return np.array(cast(MixtureSettings, self.settings)["weights"], np.float64)
 
     @property
     def by_context(self) -> bool:

@@ -1,0 +1,112 @@
+"""What `Model.save` does: chooses the format, rounds the weights, and measures what that cost."""
+
+import math
+import os
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from anygram.corpus import Corpus
+from anygram.errors import InputError, OptionError, check_integer, check_path
+from anygram.models.base import Model
+from anygram.models.loading import is_arpa_name, save_native
+from anygram.symbols import Array
+
+if TYPE_CHECKING:
+    from anygram.models.export import Export
+
+SAMPLES, SAMPLE_LENGTH = 300, 40  # some thousands of symbols fix a mean error to a few percent
+
+
+class ArpaOptions(NamedTuple):
+    """The options that only an ARPA file takes. None is the default."""
+
+    order: int | None
+    extra_bigrams: int | None
+    space: str | None
+
+
+class Rounding(NamedTuple):
+    """What `quantize` saved and cost, on the `text` given or else on the model's own samples."""
+
+    bits: int
+    bytes_before: int  # of the arrays
+    bytes_after: int
+    error: float  # the mean absolute change in a symbol's log10 probability
+    perplexity_change: float  # 0.01 is 1% worse
+
+    def __str__(self) -> str:
+        return (
+            f"{self.bits} bits: {self.bytes_after / 1e6:,.1f} MB of weights, from"
+            f" {self.bytes_before / 1e6:,.1f} MB; a symbol's log10 probability moves by"
+            f" {self.error:.4f} on average, and perplexity by {self.perplexity_change:+.2%}"
+        )
+
+
+def save(
+    model: Model,
+    path: str | os.PathLike[str],
+    keep_text: bool | None,
+    quantize: int | None,
+    text: Corpus | None,
+    arpa: ArpaOptions,
+    threads: int | None,
+    has_source_options: bool,
+) -> "Export | Rounding | None":
+    """See `Model.save`."""
+    if keep_text not in (None, True, False):
+        raise OptionError(f"keep_text must be True, False or None, not {keep_text!r:.60}")
+    if has_source_options and text is None:
+        raise OptionError("save was given an unknown option, or one for reading without text=")
+    given = {name: value for name, value in arpa._asdict().items() if value is not None}
+    if is_arpa_name(check_path("path", path)):
+        from anygram.models.export import export
+
+        if keep_text or quantize is not None:
+            raise OptionError("ARPA takes neither keep_text nor quantize; name a file *.anygram")
+        return export(model, path, text=text, threads=threads, **given)
+    if given:
+        raise OptionError(f"{', '.join(given)} applies only to a file named *.arpa")
+    if keep_text and not _has_text(model):
+        raise OptionError("this model does not have its training text; leave keep_text out")
+    if quantize is None:
+        if text is not None:
+            raise OptionError("text applies only to a file named *.arpa, or with quantize")
+        save_native(model, path, keep_text)
+        return None
+    rounded = model.quantized(check_integer("quantize", quantize, 1, 32))
+    cost = _cost(model, rounded, quantize, text, threads)
+    save_native(rounded, path, keep_text)
+    return cost
+
+
+def _has_text(model: Model) -> bool:
+    return model.training_text is not None or any(map(_has_text, model.parts))
+
+
+def _cost(
+    model: Model, rounded: Model, bits: int, text: Corpus | None, threads: int | None
+) -> Rounding:
+    if text is None:
+        drawn = model.generate(
+            count=SAMPLES, seed=0, max_length=SAMPLE_LENGTH, unknown=True, tokens=True
+        )
+        text = model.tokenizer.texts(drawn)
+    if not text.symbols:
+        raise InputError("there is no text to measure the cost on; give some, or leave text out")
+    before, after = (each.probabilities(text, threads=threads) for each in (model, rounded))
+    with np.errstate(divide="ignore"):
+        changes = np.log10(after[before > 0] / before[before > 0])
+    error, drift = float(abs(changes).sum()) / text.symbols, float(changes.sum()) / text.symbols
+    return Rounding(bits, _size(model), _size(rounded), error, math.pow(10, -drift) - 1)
+
+
+def _size(model: Model) -> int:
+    return sum({id(array): array.nbytes for array in list(_arrays(model))}.values())
+
+
+def _arrays(model: Model) -> Iterator[Array]:
+    yield from model.stored()[1].values()
+    for part in model.parts:
+        yield from _arrays(part)
