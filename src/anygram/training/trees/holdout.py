@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from anygram._core.predict.predictor import Predictor
-from anygram.symbols import BREAK, Floats, Ids, Offsets
+from anygram.corpus import Corpus
+from anygram.symbols import BREAK, START, Floats, Ids, Offsets
+from anygram.training.copies import without_copies
 
 BLOCKS = 24  # few and long, since text right beside the training text is too easy
 MOST = 60_000  # tokens held out of a corpus
@@ -32,6 +34,18 @@ class Split(NamedTuple):
         if len(valid) > MOST_GIVEN:
             valid = cls(valid, _blocks(len(valid), MOST_GIVEN)).held_out()
         return cls(np.concatenate([ids, valid]), np.array([len(ids), len(ids) + len(valid)]))
+
+    @classmethod
+    def given(cls, corpus: Corpus, valid: Corpus, threads: int | None = None) -> "Split | None":
+        """As `beside`, without what `valid` copies. If that leaves too little, as `within`."""
+        both, start = cls.beside(corpus.ids, valid.ids), len(corpus.ids)
+        opens = start + np.flatnonzero(both.ids[start:] == START)
+        offsets = np.concatenate([corpus.offsets[:-1], opens, [len(both.ids)]])
+        whole = Corpus.trusted(corpus.tokenizer, both.ids, offsets)
+        ids = without_copies(whole, threads, start=start).corpus.ids
+        if len(ids) - start < FEWEST:
+            return cls.within(corpus.ids)
+        return cls(ids, np.array([start, len(ids)]))
 
     def held_out(self, lead: int = 0) -> Ids:
         """The held-out blocks, each after a break and the `lead` ids before it."""

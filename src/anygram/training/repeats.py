@@ -1,0 +1,107 @@
+"""The runs of a corpus that repeat earlier text. `copies.py` judges which of them are copies."""
+
+import math
+import os
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from anygram._core.text.scanner import count
+from anygram._core.train.repeats import chain_hits, keys_to_hits, sample_windows
+from anygram.corpus import Corpus
+from anygram.formats.mapped import drop_pages
+from anygram.parallel import thread_map
+from anygram.symbols import Array, Ids, Offsets
+
+Folder = str | os.PathLike[str] | None
+
+BLOCK = 1 << 20  # ids handled at a time
+POSITION_BITS = 31  # as in repeats.pyx
+WINDOW_BITS = 60  # about six words: most such windows are new, and most escape a copy's edits
+LONGEST_WINDOW = 256
+LEAST_BITS = 70  # in a run that is listed
+SAMPLED = 1 << 21  # windows, beyond which they are sampled more thinly
+# By their own frequencies, a word's letters hold 24 bits and the word 9.5.
+SPELLING = {"char": 0.4, "byte": 0.4}
+
+
+class Repeats(NamedTuple):
+    """Runs that repeat earlier text, as columns. They may overlap."""
+
+    start: Offsets
+    stop: Offsets
+    first_source: Offsets  # the span of the earlier text
+    last_source: Offsets
+    bits: Offsets  # by the symbols' frequencies, of what was new in the earlier text
+    edited: Offsets  # symbols that the earlier text lacks
+    number: Offsets
+
+    def where(self, chosen: Array) -> "Repeats":
+        return Repeats(*(column[chosen] for column in self))
+
+    def occurrences(self) -> Offsets:
+        """How often the corpus has each run's text, or the rarest part of it."""
+        firsts, lasts = np.sort(self.first_source), np.sort(self.last_source)
+        span = self.last_source - self.first_source
+        probes = (self.first_source + span * quarter // 4 for quarter in (1, 2, 3))
+        covers = [firsts.searchsorted(at, "right") - lasts.searchsorted(at) for at in probes]
+        return np.asarray(np.min(covers, axis=0) + 1)
+
+
+class RepeatIndex:
+    """A corpus's sampled windows that have occurred before, each with its first occurrence.
+
+    Where the corpus is mapped from a file, so are these, from a nameless one in `scratch`.
+    """
+
+    def __init__(self, corpus: Corpus, threads: int | None = None, scratch: Folder = None) -> None:
+        self.ids = ids = corpus.ids
+        size = len(corpus.vocabulary)
+        shares = np.maximum(count(ids, size), 1) / max(len(ids), 1)
+        scale = SPELLING.get(corpus.tokenizer.unit, 1)
+        self.information = (scale * -np.log2(shares)).astype(np.float32)
+        mean = float((shares * self.information).sum())
+        self.window = math.ceil(WINDOW_BITS / max(mean, WINDOW_BITS / LONGEST_WINDOW))
+        stride = min(max(len(ids) / SAMPLED, self.window / 5, 1), self.window)
+
+        def sample(start: int) -> Array:
+            return sample_windows(ids, start, min(start + BLOCK, len(ids)), self.window, stride)
+
+        blocks = thread_map(sample, range(0, len(ids), BLOCK), threads)
+        keys = joined(blocks, np.uint64, ids, scratch)
+        keys.sort()
+        self.hits = keys[: keys_to_hits(keys)]
+        self.hits.sort()
+
+    def runs(self, numbers: Ids | None = None) -> Repeats:
+        """The runs. `numbers` is filled with the number of each hit's run."""
+        numbers = np.zeros(0, np.uint32) if numbers is None else numbers
+        rows = chain_hits(self.ids, self.information, self.hits, self.window, LEAST_BITS, numbers)
+        drop_pages(self.ids)
+        return Repeats(*rows.T.astype(np.int64))
+
+    def sources(self, number: Offsets, position: Offsets) -> Offsets:
+        """The earlier position that each position repeats, within the run of that number."""
+        numbers = np.zeros(len(self.hits), np.uint32)
+        self.runs(numbers)
+        order = np.argsort(numbers, kind="stable")
+        ends, sources = np.divmod(self.hits[order].astype(np.int64), 1 << POSITION_BITS)
+        keys = numbers[order].astype(np.int64) << POSITION_BITS | ends
+        last = keys.searchsorted((number + 1) << POSITION_BITS) - 1
+        hit = np.minimum(keys.searchsorted(number << POSITION_BITS | position), last)
+        return np.asarray(np.maximum(position - ends[hit] + sources[hit], 0))
+
+
+def joined(parts: Iterable[Array], dtype: type, ids: Ids, scratch: Folder) -> Array:
+    """Parts that are made from some ids, end to end: in a nameless file if the ids are mapped."""
+    if not isinstance(ids, np.memmap):
+        return np.concatenate([np.zeros(0, dtype), *parts])
+    import tempfile
+
+    with tempfile.TemporaryFile(dir=scratch) as file:
+        for part in parts:
+            file.write(part.data)
+            drop_pages(ids)
+        file.flush()
+        return np.memmap(file, dtype, "r+") if file.tell() else np.zeros(0, dtype)
