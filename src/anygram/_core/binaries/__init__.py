@@ -1,0 +1,1 @@
+"""Kernels that read KenLM's binary files in place."""
