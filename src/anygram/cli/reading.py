@@ -30,24 +30,30 @@ _normalize = click.option(
     "--normalize", type=click.Choice(["ccnet"]), help="First normalise the text as CCNet does."
 )
 
-# SourceOptions, for every command that reads a file.
-source_options = _together(
+# For a command whose own --format names its output.
+source_options_but_format = _together(
     click.option("--encoding", help="The text's encoding.  [default: UTF-8]"),
-    click.option(
-        "--format",
-        type=click.Choice(FILE_FORMATS),
-        metavar="FORMAT",
-        help=f"{', '.join(FILE_FORMATS)}.  [default: by name and content]",
-    ),
     click.option("--field", metavar="NAME", help="The column or JSON field that holds the text."),
     click.option("--group", metavar="NAME", help="A token a row: the column naming its sequence."),
     click.option("--sort", metavar="NAME", help="The column that orders each group."),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
     click.option("--weight", metavar="NAME", help="The column that counts each row."),
     click.option(
         "--separator", callback=_separator, help="What stands between tokens, such as , or tab."
     ),
     click.option("--skip-malformed", is_flag=True, help="Leave out damaged lines and rows."),
     click.option("--track", callback=_track, help="midi: the tune's track, by name or from 1."),
+)
+
+# SourceOptions, for every command that reads a file.
+source_options = _together(
+    click.option(
+        "--format",
+        type=click.Choice(FILE_FORMATS),
+        metavar="FORMAT",
+        help=f"{', '.join(FILE_FORMATS)}.  [default: by name and content]",
+    ),
+    source_options_but_format,
 )
 
 # ReadOptions, for the commands that learn a vocabulary.

@@ -16,8 +16,9 @@ class SourceOptions(TypedDict, total=False):
     encoding: str | None
     format: str | None  # one of FILE_FORMATS, where the name and the content do not tell
     field: str | None  # the column or JSON field that holds the text
-    group: str | None  # a token a row: the column that says which sequence
-    sort: str | None  # and the column that orders it
+    group: str | list[str] | None  # a token a row: the column that says which sequence
+    sort: str | list[str] | None  # and the column that orders it
+    sheet: str | None  # of a workbook
     weight: str | None  # the column that says how often a row counts
     separator: str | None  # what stands between tokens, which may then hold spaces
     skip_malformed: bool  # leave out damaged lines and rows
@@ -86,7 +87,7 @@ def check_source(options: SourceOptions) -> SourceOptions:
     check_encoding(options.get("encoding"))
     if options.get("format") is not None:
         check_choice("format", options["format"], FILE_FORMATS)
-    for name in ("field", "group", "sort", "weight", "separator"):
+    for name in ("field", "weight", "sheet", "separator"):
         value = options.get(name)
         if value is not None and not (isinstance(value, str) and value):
             raise OptionError(f"{name} must be a string that is not empty, not {value!r:.60}")
