@@ -50,7 +50,7 @@ def copied(lines: Lines) -> Iterator[tuple[str, Lines]]:
     yield "near copies", shuffled(each + [edited(d) for d in each])
     yield "five near copies", shuffled(each + [edited(d) for d in each * 5])
     yield "5% of words dropped", shuffled(each + [edited(d, 0.05) for d in each])
-    yield "copies on one line", shuffled(each) + [" ".join(shuffled(each[::-1]))]
+    yield "copies on one line", [*shuffled(each), " ".join(shuffled(each[::-1]))]
     yield "five lines twice", shuffled(documents(5) * 2)
     yield "single lines twice", shuffled(documents(1) * 2)
     yield "30% of single lines twice", shuffled(documents(1) + documents(1)[: len(lines) * 3 // 10])
@@ -78,8 +78,9 @@ def real(words: Lines) -> Iterator[tuple[str, Lines]]:
         line for i, (first, *rest) in enumerate(events)
         for line in (f"{i // 60} {i % 60} id {rng.integers(999)} {first}", *rest)
     ]  # fmt: skip
-    files = sorted(Path(sysconfig.get_path("stdlib"), "encodings").glob("*.py"))[::3]
-    yield "source code", shuffled([f.read_text("utf-8").splitlines()[:150] for f in files])
+    for pattern, step in ("encodings/*.py", 3), ("*.py", 4):
+        files = sorted(Path(sysconfig.get_path("stdlib")).glob(pattern))[::step]
+        yield pattern, shuffled([f.read_text("utf-8").splitlines()[:150] for f in files])
 
 
 def cost(folder: Path) -> None:

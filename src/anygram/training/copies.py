@@ -18,13 +18,17 @@ from anygram.training.repeats import BLOCK, Folder, RepeatIndex, Repeats, joined
 LONG_BITS, LONG_LINES = 400, 3  # a long run: some fifty words, over several lines,
 LONG_LINE_BITS = 2000  # or this much within fewer
 MOST_EDITED = 0.25  # of a copy's symbols; a form that is filled in differently has more
-# Boilerplate occurs at least so often, and is the commonest so much of the distinct text.
-BOILERPLATE_TIMES, BOILERPLATE_SHARE = 5, 0.03
-BITS_A_TIME = 10  # text that occurs more often than its bits over this is a formula
+# Boilerplate, such as a licence or a stack trace, occurs at least so often, holds under so many
+# bits, and is the commonest so much of the distinct text.
+BOILERPLATE_TIMES, BOILERPLATE_BITS, BOILERPLATE_SHARE = 5, 20_000, 0.03
+# Logs and code repeat this share of their windows, copies aside. More of them is boilerplate, and
+# so is all that occurs more often than once for every so many of its bits.
+FORMULAIC, FORMULAIC_SHARE, BITS_A_TIME = 0.15, 0.5, 30
 # Single lines are copies if they are this share of the text, and nine tenths of them occur at most
 # SPREAD times as often as the rarest tenth. Real repeats follow a power law, and spread far wider.
-SHORT_SHARE, SPREAD = 0.04, 3
+SHORT_SHARE, SPREAD, MOST_LINE_COPIES = 0.04, 3, 20
 NEGLIGIBLE = 0.01  # a share of copies that does a model no harm
+GOLDEN = 0.6180339887498949  # its multiples fall evenly from 0 to 1
 RELATED_UNITS = ("dna", "protein")
 
 
@@ -43,7 +47,7 @@ def without_copies(
     A corpus with next to none comes back itself. A mapped one gives one mapped from `scratch`.
     """
     index = RepeatIndex(corpus, threads, scratch)
-    copies = _copies(corpus, index.runs(), start)
+    copies = _copies(corpus, index, index.runs(), start)
     starts, stops = _tidied(corpus, *_union(copies.start, copies.stop), index.window)
     starts, stops = _union(np.maximum(starts, start), stops)
     del index
@@ -59,7 +63,7 @@ def copy_links(corpus: Corpus, threads: int | None = None) -> tuple[Offsets, Off
     runs, offsets = index.runs(), corpus.offsets
     # A song that is there twice harms no model, but would flatter it from another fold.
     rare = runs.number[runs.occurrences() < BOILERPLATE_TIMES]
-    runs = runs.where(np.isin(runs.number, np.append(rare, _copies(corpus, runs).number)))
+    runs = runs.where(np.isin(runs.number, np.append(rare, _copies(corpus, index, runs).number)))
     first = offsets.searchsorted(runs.start, "right") - 1
     counts = offsets.searchsorted(runs.stop) - first
     run = np.repeat(np.arange(len(counts)), counts)
@@ -73,7 +77,7 @@ def copy_links(corpus: Corpus, threads: int | None = None) -> tuple[Offsets, Off
     return sequence[mostly], original[mostly]
 
 
-def _copies(corpus: Corpus, runs: Repeats, start: int = 0) -> Repeats:
+def _copies(corpus: Corpus, index: RepeatIndex, runs: Repeats, start: int = 0) -> Repeats:
     """The runs that are copies, of those that reach past a position."""
     related = corpus.tokenizer.unit in RELATED_UNITS
     runs = runs.where(runs.edited <= (0 if related else MOST_EDITED) * (runs.stop - runs.start))
@@ -81,23 +85,34 @@ def _copies(corpus: Corpus, runs: Repeats, start: int = 0) -> Repeats:
     lines = corpus.offsets.searchsorted(runs.stop) - corpus.offsets.searchsorted(runs.start)
     long = (runs.bits >= LONG_LINE_BITS) | ((runs.bits >= LONG_BITS) & (lines >= LONG_LINES))
     counted = runs.stop > start
-    unlikely = counted & (runs.bits >= BITS_A_TIME * times)
-
-    distinct = len(corpus.ids) - _covered(runs)
-    by_times = np.bincount(times[long], (lengths / (times - 1))[long], minlength=1)
-    too_much = np.count_nonzero(np.cumsum(by_times[::-1]) > BOILERPLATE_SHARE * distinct)
-    copied = long & unlikely & (times < max(BOILERPLATE_TIMES, SPREAD * too_much))
 
     line = corpus.offsets.searchsorted((runs.start + runs.stop) // 2, "right")
     whole = lengths >= (1 - MOST_EDITED) * (corpus.offsets[line] - corpus.offsets[line - 1])
     short = counted & whole & ~long & ~_within(runs, runs.where(long))
-    rest = len(corpus.ids) - start - _covered(runs.where(copied))
-    if lengths[short].sum() > max(SHORT_SHARE * rest, 0):
-        mass = np.cumsum(np.bincount(times[short], lengths[short]))
-        rare, common = mass.searchsorted([0.1 * mass[-1], 0.9 * mass[-1]])
-        if common <= SPREAD * rare:
-            copied |= short & unlikely & (times <= SPREAD * common)
-    return runs.where(copied)
+    rest = len(corpus.ids) - start - _covered(runs.where(long & counted))
+    short &= times <= _most_copies(times[short], lengths[short], rest)
+
+    formulaic = index.repeating(*_union(*runs.where(long | short)[:2])) > FORMULAIC
+    new = len(corpus.ids) - _covered(runs)
+    room = FORMULAIC_SHARE * new
+    if not formulaic:
+        room = min(room, max(BOILERPLATE_SHARE * new, BOILERPLATE_BITS / index.entropy))
+    distinct = np.bincount(times[long], (lengths / (times - 1))[long], minlength=1)
+    usual = np.count_nonzero(np.cumsum(distinct[::-1]) > room) - 1
+    boilerplate = (times >= max(BOILERPLATE_TIMES, SPREAD * usual)) & (runs.bits < BOILERPLATE_BITS)
+    if not formulaic:  # the square root of its copies teaches it well, and leaves the rest be
+        boilerplate &= runs.start * GOLDEN % 1 < times**-0.5
+    copied = counted & (short | (long & ~boilerplate))
+    return runs.where(copied & (runs.bits >= BITS_A_TIME * times if formulaic else True))
+
+
+def _most_copies(times: Offsets, lengths: Offsets, size: int) -> int:
+    """How often a single line may occur and be a copy: never, where repeats look real."""
+    if lengths.sum() <= max(SHORT_SHARE * size, 0):
+        return 0
+    mass = np.cumsum(np.bincount(times, lengths))
+    rare, common = mass.searchsorted([0.1 * mass[-1], 0.9 * mass[-1]]).tolist()
+    return int(SPREAD * common) if common <= min(SPREAD * rare, MOST_LINE_COPIES) else 0
 
 
 def _union(starts: Offsets, stops: Offsets) -> tuple[Offsets, Offsets]:

@@ -61,9 +61,9 @@ class RepeatIndex:
         shares = np.maximum(count(ids, size), 1) / max(len(ids), 1)
         scale = SPELLING.get(corpus.tokenizer.unit, 1)
         self.information = (scale * -np.log2(shares)).astype(np.float32)
-        mean = float((shares * self.information).sum())
-        self.window = math.ceil(WINDOW_BITS / max(mean, WINDOW_BITS / LONGEST_WINDOW))
-        stride = min(max(len(ids) / SAMPLED, self.window / 5, 1), self.window)
+        self.entropy = max(float((shares * self.information).sum()), WINDOW_BITS / LONGEST_WINDOW)
+        self.window = math.ceil(WINDOW_BITS / self.entropy)
+        self.stride = stride = min(max(len(ids) / SAMPLED, self.window / 5, 1), self.window)
 
         def sample(start: int) -> Array:
             return sample_windows(ids, start, min(start + BLOCK, len(ids)), self.window, stride)
@@ -80,6 +80,13 @@ class RepeatIndex:
         rows = chain_hits(self.ids, self.information, self.hits, self.window, LEAST_BITS, numbers)
         drop_pages(self.ids)
         return Repeats(*rows.T.astype(np.int64))
+
+    def repeating(self, starts: Offsets, stops: Offsets) -> float:
+        """About what share has occurred before, of the windows that end outside some spans."""
+        edges = np.stack([starts, stops + 1]).astype(np.uint64) << np.uint64(POSITION_BITS)
+        first, last = self.hits.searchsorted(edges)
+        outside = max(len(self.ids) - (stops - starts).sum(), 1)
+        return float((len(self.hits) - (last - first).sum()) * self.stride / outside)
 
     def sources(self, number: Offsets, position: Offsets) -> Offsets:
         """The earlier position that each position repeats, within the run of that number."""

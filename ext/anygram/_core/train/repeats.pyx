@@ -49,7 +49,7 @@ def sample_windows(
     cdef uint64_t rolling = 0, mixed, leaving = 1, limit = <uint64_t>((1 << 24) / stride)
     cdef Py_ssize_t i, count = 0, first = max(0, start - window + 1)
     with nogil:
-        for i in range(window):
+        for _ in range(window):
             leaving *= RADIX
         for i in range(first, stop):
             rolling = rolling * RADIX + ids[i] + 1
