@@ -106,8 +106,8 @@ def test_dialects_score_as_the_clean_file(load, dialect):
 def test_chunks_may_end_anywhere(load, monkeypatch, size):
     monkeypatch.setattr(files, "CHUNK_BYTES", size)
     assert_scores_as(load(DIALECTS["prose"]), SAMPLE)
-    with pytest.raises(FormatError, match="line 22: a log probability is above zero"):
-        load(SAMPLE.replace("-0.15", "0.15"))
+    with pytest.raises(FormatError, match="line 22: the line does not begin"):
+        load(SAMPLE.replace("-0.15", "x"))
 
 
 @pytest.mark.parametrize("order", [1, 2, 4, 9])
@@ -148,7 +148,8 @@ def test_words_are_taken_verbatim(load):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("-0.4\ta b", "0.4\ta b", "line 16: a log probability is above zero"),
+        ("\n-", "\n", "most unigrams are above zero"),
+        ("\\data", "iARPA\n\n\\data", "compile-lm"),
         ("-0.4\ta b", "nan\ta b", "line 16: the line does not begin"),
         ("-0.4\ta b", "-0,4\ta b", "line 16: the line does not begin"),
         ("-0.4\ta b", "-1e999\ta b", "line 16: the line does not begin"),
@@ -156,11 +157,7 @@ def test_words_are_taken_verbatim(load):
         ("a b\t-0.2", "a c\t-0.2", "line 16: a word is not among the unigrams"),
         ("a b\t-0.2", "a b a", "line 16: the words must be followed"),
         ("a b\t-0.2", "a b -1 -1", "line 16: the words must be followed"),
-        ("b </s>\t0", "a b", "line 17: this n-gram has been listed before"),
-        ("-0.6\tb", "-0.6\ta", "line 11: this n-gram has been listed before"),
-        ("2=4", "2=5", "line 20: 4 2-grams end here, but the header says 5"),
         ("2=4", "2=3", "line 20: 4 2-grams end here"),
-        ("2=4", "2=" + "9" * 18, "line 20: 4 2-grams end here"),
         ("ngram 2", "ngram 7", "line 3: expected ngram 2=COUNT"),
         ("\\2-grams", "\\3-grams", r"line 14: expected \\2-grams:"),
         ("ngram 3=3\n", "", r"line 19: expected \\end"),
@@ -174,6 +171,32 @@ def test_a_fault_is_reported_with_its_line(load, old, new, message):
         load(SAMPLE.replace(old, new))
 
 
+WITH_UNKNOWN = SAMPLE.replace("-0.3\tb </s>", "-0.3\tb <unk>")
+SLIPS = {  # a file, the file that it means, and the line that the warning names
+    "unigram twice": (
+        SAMPLE.replace("1=6", "1=7").replace("-0.6\tb", "-2\ta\n-0.6\tb"),
+        SAMPLE,
+        11,
+    ),
+    "bigram twice": (SAMPLE.replace("2=4", "2=5").replace("-0.8", "-2\ta b\n-0.8"), SAMPLE, 18),
+    "above zero": (SAMPLE.replace("-0.4\ta b", "4e-7\ta b"), SAMPLE.replace("-0.4\ta", "0\ta"), 16),
+    "capitals": (WITH_UNKNOWN.replace("b <unk>", "b <UNK>"), WITH_UNKNOWN, 17),
+    "count": (SAMPLE.replace("2=4", "2=5"), SAMPLE, 20),
+    "huge count": (SAMPLE.replace("2=4", "2=" + "9" * 18), SAMPLE, 20),
+}
+
+
+@pytest.mark.parametrize("chunk", [7, 1000])
+@pytest.mark.parametrize("slip", SLIPS)
+def test_a_common_slip_loads_with_one_warning(load, monkeypatch, slip, chunk):
+    monkeypatch.setattr(files, "CHUNK_BYTES", chunk)
+    content, meant, line = SLIPS[slip]
+    with pytest.warns(ag.InputWarning, match=f"line {line}: ") as said:
+        model = load(content)
+    assert len(said) == 1
+    assert np.array_equal(model.score(SENTENCES), load(meant).score(SENTENCES))
+
+
 def test_every_truncation_is_refused(load):
     content = SAMPLE.encode().rstrip()
     for size in range(len(content)):
@@ -181,6 +204,7 @@ def test_every_truncation_is_refused(load):
             load(content[:size])
 
 
+@pytest.mark.filterwarnings("ignore::anygram.InputWarning")
 def test_damage_gives_a_model_or_an_error(load):
     draw, loaded = random.Random(0), 0
     for _ in range(300):
@@ -199,7 +223,7 @@ def test_other_files_are_named_for_what_they_are(load, tmp_path):
     load(SAMPLE).save(tmp_path / "whole.anygram")
     whole = (tmp_path / "whole.anygram").read_bytes()
     for content, message in [
-        (b"mmap lm http://kheafield.com/code format version 5\n\0", "KenLM binary"),
+        (gzip.compress(b"mmap lm http://kheafield.com/code format version 5\n\0"), "KenLM binary"),
         (b"the cat sat\n", "run anygram train"),
         (b"", "is empty"),
         (whole[:20], "cut short"),

@@ -11,11 +11,10 @@ from reference.backoff import Backoff
 import anygram as ag
 from anygram._core.text.arpa import compose, parse
 from anygram.corpus import Vocabulary
-from anygram.errors import FileError, InputError, OptionError
-from anygram.models.export import ApproximationWarning
+from anygram.errors import ApproximationWarning, FileError, InputError, OptionError
 from anygram.ngrams import listing, tables
 
-pytestmark = pytest.mark.filterwarnings("ignore::anygram.models.export.ApproximationWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::anygram.ApproximationWarning")
 
 
 @pytest.fixture(scope="module")
@@ -186,7 +185,7 @@ def test_symbols_with_white_space_are_respelled(lines, tmp_path):
     with pytest.raises(InputError, match="both be written 'e'"):
         model.save(path, space="e")
     ag.KneserNey.train([["new york", "a\tb", "<UNK>"]], order=2).save(path)
-    assert set(ag.load(path).vocabulary[3:]) == {"new<space>york", "a<U+0009>b", "<U+003C>UNK>"}
+    assert set(ag.load(path).vocabulary[3:]) == {"new<space>york", "a<U+0009>b", "<UNK>"}
 
 
 def test_an_impossible_ngram_is_written_as_minus_99(tmp_path):

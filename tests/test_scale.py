@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import anygram as ag
+from anygram import parallel
 from anygram.training.run import checkpoints, limits, stores
 from anygram.training.trees import plan
 
@@ -138,6 +139,7 @@ def test_a_run_resumes_from_its_checkpoint(
             raise KeyboardInterrupt
 
     monkeypatch.setattr(checkpoints, "WORK_PER_SAVE", 0)
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
     with pytest.raises(KeyboardInterrupt):
         TRAINERS[kind](files, checkpoint=tmp_path, callback=interrupt, **where)
 
@@ -165,7 +167,8 @@ def test_a_checkpoint_is_not_resumed_by_another_run(files, english, tmp_path):
 @pytest.mark.skipif(sys.platform == "win32", reason="no limit on file size")
 @pytest.mark.parametrize("flags", [[], ["--memory", "128M"]])
 def test_a_full_disk_keeps_the_old_model_and_leaves_no_files(flags, files, tmp_path):
-    (tmp_path / "model").write_bytes(b"the old model")
+    ag.KneserNey.train(["a b"], 2).save(tmp_path / "model")
+    old = (tmp_path / "model").read_bytes()
     program = (
         "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000));"
         "from anygram.cli import main; main()"
@@ -177,7 +180,7 @@ def test_a_full_disk_keeps_the_old_model_and_leaves_no_files(flags, files, tmp_p
     assert done.returncode == 1
     assert done.stderr.count("\n") == 1
     assert "too large" in done.stderr
-    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"the old model"]
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [old]
 
 
 @pytest.mark.parametrize("text", [b"ACGT", b"a"])
@@ -203,12 +206,27 @@ def test_sizes():
 
 def test_a_container_s_limit_is_found(tmp_path):
     contents = {
-        "proc/self/cgroup": "0::/batch/job\n4:memory:/old\n",
+        "proc/self/cgroup": "0::/batch/job\n4:memory:/old\n2:cpu,cpuacct:/old\n",
         "sys/fs/cgroup/batch/job/memory.max": "max\n",
+        "sys/fs/cgroup/batch/job/memory.high": "1500\n",
         "sys/fs/cgroup/batch/memory.max": "2000\n",
+        "sys/fs/cgroup/batch/memory.current": "900\n",
+        "sys/fs/cgroup/batch/memory.stat": "anon 600\nactive_file 100\ninactive_file 200\n",
+        "sys/fs/cgroup/batch/job/cpu.max": "max 100000\n",
+        "sys/fs/cgroup/batch/cpu.max": "450000 100000\n",
+        "sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us": "250000\n",
+        "sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us": "100000\n",
         "sys/fs/cgroup/memory/memory.limit_in_bytes": "3000\n",
     }
     for name, text in contents.items():
         Path(tmp_path, name).parent.mkdir(parents=True, exist_ok=True)
         Path(tmp_path, name).write_text(text)
-    assert limits.group_limits(tmp_path) == [2000, 3000]
+    assert limits.group_headroom(tmp_path) == [1500, 1400, 3000]
+    assert parallel.processor_quota(str(tmp_path)) == 3
+    (tmp_path / "proc/self/cgroup").write_text("0::/batch/job\n")
+    assert parallel.processor_quota.__wrapped__(str(tmp_path)) == 5
+
+
+def test_threads_follow_the_quota(monkeypatch):
+    monkeypatch.setattr(parallel, "processor_quota", lambda: 1)
+    assert (parallel.thread_count(None), parallel.thread_count(3)) == (1, 3)

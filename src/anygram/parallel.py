@@ -1,10 +1,13 @@
 """Threads over kernels that release the GIL."""
 
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
+from functools import cache
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any, TypeVar
 
 from anygram.errors import check_integer
@@ -18,9 +21,41 @@ def thread_count(threads: int | None) -> int:
     """The number of threads asked for, or by default the processors that this process may use."""
     if threads is not None:
         return check_integer("threads", threads, 1, 1024)
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    processors = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    )
+    return int(min(processors or 1, processor_quota()))
+
+
+@cache
+def processor_quota(root: str = "/") -> float:
+    """The processors' worth of time that a container or a batch job allows, rounded up."""
+    quotas = [math.inf]
+    for group in control_groups(Path(root), "cpu"):
+        allowed = group_file(group, "cpu.max") or [
+            *group_file(group, "cpu.cfs_quota_us"),
+            *group_file(group, "cpu.cfs_period_us"),
+        ]
+        if len(allowed) == 2 and allowed[0].isdigit():
+            quotas.append(math.ceil(int(allowed[0]) / int(allowed[1])))
+    return min(quotas)
+
+
+def control_groups(root: Path, controller: str) -> Iterator[Path]:
+    """The folders of the Linux control groups, of either version, that hold this process."""
+    for entry in group_file(root, "proc/self/cgroup"):
+        controllers, _, name = entry.partition(":")[2].partition(":")
+        if name and (not controllers or controller in controllers.split(",")):
+            group = Path(name.lstrip("/"))
+            yield from (root / "sys/fs/cgroup" / controllers / g for g in (group, *group.parents))
+
+
+def group_file(group: Path, name: str) -> list[str]:
+    """The words in a control group's file, or none if it cannot be read."""
+    try:
+        return (group / name).read_bytes().decode(errors="replace").split()
+    except OSError:
+        return []
 
 
 def own_threads_only() -> AbstractContextManager[object]:

@@ -1,10 +1,12 @@
 """The `anygram` command. Each subcommand is a module here, imported only when it is run."""
 
+import errno
 import importlib
 import os
 import signal
 import sys
 import threading
+import warnings
 from collections.abc import Sequence
 
 import click
@@ -57,9 +59,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     if threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files go
+        for name in "SIGTERM", "SIGHUP", "SIGBREAK":  # end as Ctrl-C does, so scratch files go
+            number = getattr(signal, name, None)
+            if number is not None and signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, signal.default_int_handler)
     try:
-        cli.main(arguments, prog_name="anygram", standalone_mode=False)
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: _say(f"warning: {message}")
+            cli.main(arguments, prog_name="anygram", standalone_mode=False)
         sys.stdout.flush()
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
@@ -68,16 +75,26 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _fail(error.format_message(), error.exit_code)
     except (click.Abort, KeyboardInterrupt):
         _fail("interrupted", 130)
-    except BrokenPipeError:
-        # Python would complain when it flushed the closed stream on its way out.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(1)
     except MemoryError:
         _fail("out of memory; free some, or train with --memory", 1)
     except (AnygramError, OSError) as error:
+        if _is_closed_pipe(error):
+            # Python would complain when it flushed the closed stream on its way out.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(1)
         _fail(str(error), 1)
 
 
-def _fail(message: str, status: int) -> None:
+def _is_closed_pipe(error: Exception) -> bool:
+    if sys.platform == "win32" and isinstance(error, OSError) and error.filename is None:
+        return error.errno in (errno.EINVAL, errno.EPIPE)
+    return isinstance(error, BrokenPipeError)
+
+
+def _say(message: str) -> None:
     click.echo(f"anygram: {printable(message)}", err=True)
+
+
+def _fail(message: str, status: int) -> None:
+    _say(message)
     sys.exit(status)

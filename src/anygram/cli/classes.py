@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from anygram.cli.common import FILE, OUTPUT, given, reading_options, threads_option
+from anygram.cli.common import FILE, OUTPUT, given, threads_option
+from anygram.cli.reading import reading_options
 from anygram.errors import OptionError
 from anygram.formats.classes import class_lines, write_classes
 from anygram.formats.native import is_native

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from anygram.cli.guarding import Output
 from anygram.formats.output import printable
+
+if TYPE_CHECKING:
+    from anygram.models.base import Model
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -50,6 +53,15 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def open_model(path: Path, options: dict[str, Any]) -> "Model":
+    """Loads a model, and applies `tokenizer_options`, which it takes out of the options."""
+    from anygram.models.loading import load
+
+    tokenizer, normalize = options.pop("tokenizer", None), options.pop("normalize", None)
+    model = load(path)
+    return model.with_tokenizer(tokenizer, normalize=normalize) if tokenizer or normalize else model
+
+
 def echo_table(rows: Sequence[Sequence[object]]) -> None:
     """Prints rows in columns, the first to the left and the others to the right."""
     cells = [[printable(str(value)) for value in row] for row in rows]
@@ -65,11 +77,20 @@ def whole_numbers(
     """The callback of an option such as 0,0,1."""
     if value is None:
         return None
-    return [click.INT(count, param, ctx) for count in value.replace(",", " ").split()]
+    counts = value.replace(",", " ").split()
+    for count in counts:
+        if len(count) > 1 and count.startswith("0"):
+            raise click.BadParameter(f"put commas between the numbers, as in {','.join(count)}")
+    return [click.INT(count, param, ctx) for count in counts]
 
 
 def check_output(output: Path, texts: tuple[Path, ...]) -> None:
     """Does nothing: `guarding` has checked."""
+
+
+def say(message: object) -> None:
+    """Tells the user something, apart from the results."""
+    click.echo(printable(message), err=True)
 
 
 def save_page(page: Any, output: Path) -> None:

@@ -28,7 +28,9 @@ def _numbers(context: click.Context, option: click.Parameter, text: str | None) 
 def command(models: tuple[Path, ...], output: Path, **options: Any) -> None:
     """Merge ARPA files or models into one back-off model, and print their weights."""
     from anygram.models.mixing import mix
+    from anygram.models.saving import check_destination
 
+    check_destination(output)
     mixed = mix(models, **given(options))
     save(mixed, output, "; an approximation of the mixture")
     weights = zip(models, mixed.settings["weights"], strict=True)

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from anygram.cli.common import FILE, MODEL_OUTPUT, encoding_option, given, threads_option
+from anygram.cli.common import FILE, MODEL_OUTPUT, given, say, threads_option
 from anygram.cli.export import order_option
-from anygram.formats.output import printable
+from anygram.cli.reading import source_options
+from anygram.corpus.options import split_reading
 
 if TYPE_CHECKING:
     from anygram.models.backoff import Backoff
@@ -28,18 +29,19 @@ output_option = click.option(
 @click.option("--size", type=int, help="Keep this many n-grams, unigrams included.")
 @order_option
 @click.option("--text", type=FILE, help="Show the perplexity of this text before and after.")
-@encoding_option
+@source_options
 @threads_option
-def command(
-    model: Path, output: Path, text: Path | None, encoding: str | None, **options: Any
-) -> None:
+def command(model: Path, output: Path, text: Path | None, **options: Any) -> None:
     """Shrink a model or an ARPA file by relative entropy."""
     from anygram.models.loading import load
     from anygram.models.pruning import prune
+    from anygram.models.saving import check_destination
 
+    check_destination(output)
+    source, settings = split_reading(given(options))
     whole = load(model)
-    corpus = text and whole.tokenizer.corpus(text, encoding=encoding)
-    pruned = prune(whole, **given(options))
+    corpus = text and whole.tokenizer.corpus(text, **source)
+    pruned = prune(whole, **settings)
     note = ""
     if text:
         note = f"; perplexity {pruned.perplexity(corpus):.2f}, was {whole.perplexity(corpus):.2f}"
@@ -49,5 +51,4 @@ def command(
 def save(model: "Backoff", output: Path, note: str) -> None:
     """Saves a model, and tells the user its size."""
     model.save(output)
-    size = f"{sum(model.ngrams):,} n-grams up to order {model.order}"
-    click.echo(printable(f"wrote {output}: {size}{note}"), err=True)
+    say(f"wrote {output}: {sum(model.ngrams):,} n-grams up to order {model.order}{note}")

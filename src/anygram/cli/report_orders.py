@@ -9,11 +9,11 @@ from anygram.cli.common import (
     FILE,
     OUTPUT,
     given,
-    reading_options,
     save_page,
     threads_option,
     whole_numbers,
 )
+from anygram.cli.reading import reading_options
 from anygram.errors import require
 
 

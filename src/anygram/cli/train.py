@@ -1,23 +1,16 @@
 """anygram train"""
 
-import inspect
+import warnings
 from pathlib import Path
 from typing import Any
 
 import click
 
-from anygram.cli.common import (
-    FILE,
-    MODEL_OUTPUT,
-    given,
-    reading_options,
-    threads_option,
-    whole_numbers,
-)
-from anygram.errors import OptionError
-from anygram.models.loading import model_class
-from anygram.models.trainers import NAMES
-from anygram.training.run.job import TrainOptions
+from anygram.cli.common import FILE, MODEL_OUTPUT, given, say, threads_option, whole_numbers
+from anygram.cli.reading import reading_options
+from anygram.errors import ApproximationWarning, OptionError
+from anygram.models.kinds import TRAINABLE
+from anygram.models.trainers import notes, options_of, train_file
 
 
 @click.command("train")
@@ -25,7 +18,7 @@ from anygram.training.run.job import TrainOptions
 @click.option(
     "-o", "--output", required=True, type=MODEL_OUTPUT, help="The model file, or a *.arpa file."
 )
-@click.option("--model", type=click.Choice(NAMES), default=NAMES[0], show_default=True)
+@click.option("--model", type=click.Choice(TRAINABLE), default=TRAINABLE[0], show_default=True)
 @click.option("--order", type=int, help="The longest n-gram.")
 @click.option("--preset", help="recommended: 'accurate' spends longer for a lower perplexity.")
 @click.option("--valid", type=FILE, help="recommended, aggregate: held-out text to tune on.")
@@ -37,6 +30,11 @@ from anygram.training.run.job import TrainOptions
 @click.option("--iterations", type=int, help="aggregate: passes of EM.")
 @click.option("--smoothing", type=float, help="aggregate: 0 gives the textbook EM.")
 @click.option("--words", type=FILE, help="aggregate, additive: names the rows of bigram counts.")
+@click.option(
+    "--max-size", metavar="SIZE", help="recommended: the best model that fits, as in 25M."
+)
+@click.option("--keep-text", is_flag=True, help="Put the training text in the model file.")
+@click.option("--quantize", type=int, metavar="BITS", help="Round the weights, for a smaller file.")
 @click.option("--seed", type=int, help="For the models that draw random numbers.  [default: 0]")
 @reading_options
 @threads_option
@@ -49,15 +47,20 @@ from anygram.training.run.job import TrainOptions
 @click.option("--quiet", is_flag=True, help="Show no progress and no summary.")
 def command(texts: tuple[Path, ...], output: Path, model: str, quiet: bool, **options: Any) -> None:
     """Train a model on TEXT: files, or - for standard input."""
-    train, options = model_class(model).train, given(options)
-    accepted = {*inspect.signature(train).parameters, *TrainOptions.__annotations__}
+    options, accepted = given(options), options_of(model)
+    saving = {name: options.pop(name, None) for name in ("keep_text", "quantize")}
     if "seed" not in accepted:
         options.pop("seed", None)
     for name in options.keys() - accepted:
-        flag = next(option.opts[-1] for option in command.params if option.name == name)
+        flag = next(option.opts[0] for option in command.params if option.name == name)
         raise OptionError(f"{flag} does not apply to --model {model}")
+    options["progress"] = False if quiet else None
     source = texts[0] if len(texts) == 1 else list(texts)
-    trained = train(source, progress=False if quiet else None, **options)
-    trained.save(output)
+    with warnings.catch_warnings():
+        if not quiet:  # the summary says as much
+            warnings.simplefilter("ignore", ApproximationWarning)
+        trained, written = train_file(source, output, model, options, **saving)
     if not quiet:
-        click.echo(f"saved {trained!r}", err=True)
+        say(f"saved {trained!r}")
+        for note in notes(trained, written):
+            say(note)

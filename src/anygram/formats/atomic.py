@@ -1,6 +1,7 @@
 """Writing a file so that readers see the old one or the new one, never a part."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from anygram.errors import AnygramError, FileError
 from anygram.formats.files import FileName
 from anygram.formats.guard import EVERYONE, check_output, is_device
+from anygram.formats.mapped import discard
 
 
 @contextmanager
@@ -19,12 +21,12 @@ def replacing(path: FileName, *, model: bool = False, mode: int = EVERYONE) -> I
     """
     check_output(path, model=model)
     given = Path(path)
-    target = Path(os.path.realpath(given))
-    scratch = target.with_name(f".{os.urandom(6).hex()}.partial{given.suffix}")
     try:
         if is_device(given):
             yield given
             return
+        target = Path(os.path.realpath(given))
+        scratch = target.with_name(f".{os.urandom(6).hex()}.partial{given.suffix}")
         try:
             replaces = target.exists()
             scratch.touch(0o600 if replaces else mode, exist_ok=False)
@@ -32,7 +34,7 @@ def replacing(path: FileName, *, model: bool = False, mode: int = EVERYONE) -> I
             flush_to_disk(scratch)
             if replaces:
                 scratch.chmod(target.stat().st_mode & (mode | 0o700))
-            os.replace(scratch, target)
+            _rename_over(scratch, target)
             with suppress(OSError):  # Windows and some network disks cannot flush a folder
                 flush_to_disk(target.parent)
         finally:
@@ -41,6 +43,22 @@ def replacing(path: FileName, *, model: bool = False, mode: int = EVERYONE) -> I
         raise
     except OSError as error:
         raise FileError(f"cannot write {given}: {error.strerror or error}") from error
+
+
+def _rename_over(new: Path, old: Path) -> None:
+    try:
+        os.replace(new, old)
+    except PermissionError:
+        if sys.platform != "win32":
+            raise
+        # Windows will move a mapped file aside, but not replace it.
+        aside = old.rename(new.with_suffix(".replaced"))
+        try:
+            new.rename(old)
+        except OSError:
+            aside.rename(old)
+            raise
+        discard(aside, old.parent)
 
 
 def flush_to_disk(path: Path) -> None:

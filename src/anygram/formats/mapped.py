@@ -1,12 +1,17 @@
 """Arrays that live in files."""
 
 import mmap
+import os
+import sys
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 from anygram.symbols import Array
+
+ALIGNMENT = 64  # a cache line
+SMALL = 1 << 25  # a file up to this size is copied, so that nothing done to it later matters
 
 
 class FileArray(NamedTuple):
@@ -17,8 +22,47 @@ class FileArray(NamedTuple):
 
     def mapped(self) -> Array:
         """The whole array, read-only."""
-        empty = self.path.stat().st_size == 0
-        return np.empty(0, self.dtype) if empty else np.memmap(self.path, self.dtype, "r")
+        if self.path.stat().st_size == 0:
+            return np.empty(0, self.dtype)
+        with open_to_map(self.path) as file:
+            return np.memmap(file, self.dtype, "r")
+
+
+def file_bytes(path: str | os.PathLike[str]) -> memoryview:
+    """A file, read-only and aligned: mapped, or copied if it is small."""
+    with open_to_map(path) as file:
+        size = os.fstat(file.fileno()).st_size
+        if size > SMALL:
+            return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        copy = np.empty(size + ALIGNMENT, np.uint8)
+        aligned = copy[-copy.ctypes.data % ALIGNMENT :][:size].data
+        return aligned[: file.readinto(aligned)].toreadonly()
+
+
+def open_to_map(path: str | os.PathLike[str]) -> BinaryIO:
+    """Opens a file for reading, so that even on Windows it can be discarded while it is mapped."""
+    if sys.platform == "win32":
+        import _winapi
+        import msvcrt
+
+        def opener(name: str, flags: int) -> int:
+            share_all = 7  # reading, writing and deleting
+            handle = _winapi.CreateFile(
+                name, _winapi.GENERIC_READ, share_all, 0, _winapi.OPEN_EXISTING, 0, 0
+            )
+            return msvcrt.open_osfhandle(handle, os.O_RDONLY | os.O_NOINHERIT)
+
+        return open(os.fspath(path), "rb", opener=opener)
+    return open(path, "rb")
+
+
+def discard(path: Path, folder: Path) -> None:
+    """Deletes a file that may be mapped. On Windows it waits in `folder` for its maps to go."""
+    if sys.platform == "win32":
+        aside = path.rename(folder / f".{os.urandom(6).hex()}.discarded")
+        os.close(os.open(aside, os.O_RDONLY | os.O_TEMPORARY))
+    else:
+        path.unlink()
 
 
 def opened(array: Array | FileArray) -> Array:

@@ -5,10 +5,8 @@ The layout is written here, not by that library, so that arrays larger than memo
 
 import json
 import math
-import mmap
-import os
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from zlib_ng.zlib_ng import crc32, crc32_combine
@@ -17,15 +15,13 @@ from anygram.errors import FormatError
 from anygram.formats.atomic import replacing
 from anygram.formats.files import FileName
 from anygram.formats.guard import EVERYONE
-from anygram.formats.mapped import drop_pages
+from anygram.formats.mapped import ALIGNMENT, drop_pages, file_bytes
 from anygram.parallel import thread_map
 from anygram.symbols import Array
 
 VERSION = 2
 MAX_HEADER = 100_000_000  # the safetensors library's limit
-ALIGNMENT = 64  # a cache line
 PIECE = 1 << 22
-SMALL = 1 << 25  # a file up to this size is copied, so that nothing done to it later matters
 DTYPES = {
     "U64": "<u8", "I64": "<i8", "F64": "<f8", "U32": "<u4", "I32": "<i4", "F32": "<f4",
     "U16": "<u2", "I16": "<i2", "F16": "<f2", "U8": "|u1", "I8": "|i1",
@@ -50,6 +46,12 @@ def write(
     path: FileName, description: Any, arrays: Mapping[str, Array], mode: int = EVERYONE
 ) -> None:
     """Writes a model file atomically, with no permission that `mode` lacks."""
+    with replacing(path, model=True, mode=mode) as scratch, open(scratch, "wb") as file:
+        write_to(file, description, arrays)
+
+
+def write_to(file: BinaryIO, description: Any, arrays: Mapping[str, Array]) -> None:
+    """Writes the same to an open file."""
     # The layout allows no gaps, so wide types go first to keep every array aligned.
     ordered = dict(sorted(arrays.items(), key=lambda item: (-item[1].itemsize, -item[1].nbytes)))
     entries, offset = {}, 0
@@ -60,15 +62,14 @@ def write(
     metadata = {"anygram": str(VERSION), "model": text, "checksum": _checksum(text, ordered)}
     header = json.dumps({"__metadata__": metadata, **entries}, separators=(",", ":")).encode()
     header += b" " * (-(8 + len(header)) % ALIGNMENT)
-    with replacing(path, model=True, mode=mode) as scratch, open(scratch, "wb") as file:
-        file.write(len(header).to_bytes(8, "little") + header)
-        for piece in _pieces(ordered):
-            file.write(piece.data)
+    file.write(len(header).to_bytes(8, "little") + header)
+    for piece in _pieces(ordered):
+        file.write(piece.data)
 
 
 def read(path: FileName, verify: bool = True) -> Contents:
     """Maps a model file, or reads a small one."""
-    mapping = _bytes_of(path)
+    mapping = file_bytes(path)
     body = 8 + int.from_bytes(mapping[:8], "little")
     if body > min(len(mapping), MAX_HEADER):
         raise damaged(path, "its header is cut short")
@@ -104,16 +105,6 @@ MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, 
 def damaged(path: FileName, cause: object) -> FormatError:
     """The error for a model file that cannot be trusted."""
     return FormatError(f"{path} is damaged ({cause}); copy or train the model again")
-
-
-def _bytes_of(path: FileName) -> memoryview:
-    with open(path, "rb") as file:
-        size = os.fstat(file.fileno()).st_size
-        if size > SMALL:
-            return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-        copy = np.empty(size + ALIGNMENT, np.uint8)
-        aligned = copy[-copy.ctypes.data % ALIGNMENT :][:size].data
-        return aligned[: file.readinto(aligned)].toreadonly()
 
 
 def _mapped(mapping: memoryview, body: int, entry: dict[str, Any]) -> Array:
@@ -169,4 +160,4 @@ def _layout_checksum(text: str, arrays: Mapping[str, Array]) -> int:
 
 
 def _threads(arrays: Mapping[str, Array]) -> int | None:
-    return None if sum(array.nbytes for array in arrays.values()) > SMALL else 1
+    return None if sum(array.nbytes for array in arrays.values()) > 4 * PIECE else 1

@@ -1,23 +1,22 @@
 """Any model as an ARPA file."""
 
 import warnings
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
-from anygram.errors import OptionError
-from anygram.formats.files import FileName
+from anygram.corpus.options import SourceOptions, check_source
+from anygram.corpus.sources import corpus_files
+from anygram.errors import ApproximationWarning, OptionError
+from anygram.formats.files import FileName, extension
+from anygram.formats.guard import check_output
 from anygram.formats.output import for_terminal, open_output
 from anygram.models.backoff import Backoff
 from anygram.models.backoff_form import backoff_form
 from anygram.models.base import Model
-from anygram.models.loading import permissions_of
+from anygram.models.loading import permissions_of, refuse_kenlm_name
 from anygram.ngrams import arpa_writing
 from anygram.parallel import thread_count
 
 KENLM_ORDER = 6  # the highest that a default build of KenLM reads
-
-
-class ApproximationWarning(UserWarning):
-    """An ARPA file does not score quite as the model that it was written from."""
 
 
 class Export(NamedTuple):
@@ -27,6 +26,7 @@ class Export(NamedTuple):
     exact: bool
     model_perplexity: float | None = None
     arpa_perplexity: float | None = None
+    respelled: str | None = None  # a training token that reading changed, so the file lacks it
 
     def __str__(self) -> str:
         order = len(self.ngrams)
@@ -37,6 +37,11 @@ class Export(NamedTuple):
             notes.append(
                 f"perplexity {self.arpa_perplexity:.2f} against the model's"
                 f" {self.model_perplexity:.2f} ({change:+.1%})"
+            )
+        if self.respelled is not None:
+            notes.append(
+                f"reading changed tokens such as {self.respelled!a}, so the file lacks them"
+                " (train with --verbatim to keep them)"
             )
         if order > KENLM_ORDER:
             notes.append(f"a default build of KenLM reads up to order {KENLM_ORDER}")
@@ -50,10 +55,9 @@ def export(
     order: int | None = None,
     text: Any = None,
     extra_bigrams: int | None = None,
-    space: str = "<space>",
+    space: str | None = None,
     threads: int | None = None,
-    encoding: str | None = None,
-    **unknown: Any,
+    **source: Unpack[SourceOptions],
 ) -> Export:
     """Writes a model as ARPA, compressed if the name says so; "-" is standard output.
 
@@ -61,22 +65,30 @@ def export(
     without one, an approximation gives an ApproximationWarning. `extra_bigrams` is how many unseen
     bigrams to list for a model that uses word classes. `space` spells the symbol " ".
     """
-    if unknown:
-        raise OptionError(f"there is no option {next(iter(unknown))!r} for writing ARPA")
+    check_source(source)
+    check_output(path, corpus_files(text), model=True)
+    refuse_kenlm_name(path)
+    if extension(path) == ".anygram":
+        raise OptionError(f"{path} is a model file's name; name an ARPA file *.arpa")
+    if not getattr(model, "exportable", True):
+        raise OptionError(f"ARPA cannot hold a {model.kind}; save it as *.anygram")
     threads = thread_count(threads)
-    spellings = arpa_writing.spellings(model.vocabulary, space)
+    spellings = arpa_writing.spellings(model.vocabulary, "<space>" if space is None else space)
+    respelled = getattr(model.tokenizer, "respelled", None)
     if text is not None:
-        text = model.tokenizer.corpus(text, threads=threads, encoding=encoding)
+        text = model.tokenizer.corpus(text, threads=threads, **source)
     with open_output(path, model=True, mode=permissions_of(model)) as file:
         tables, exact = backoff_form(model, order, extra_bigrams, threads)
-        result = Export(tuple(table.size for table in tables), exact)
+        result = Export(
+            tuple(table.size for table in tables), exact and respelled is None, respelled=respelled
+        )
         if text is not None:
             written = model if exact else Backoff.from_tables(model.tokenizer, tables, threads)
             before, after = (each.perplexity(text, threads=threads) for each in (model, written))
             result = result._replace(model_perplexity=before, arpa_perplexity=after)
         for lines in arpa_writing.lines(tables, spellings, threads):
             file.write(for_terminal(lines) if file.isatty() else lines)
-    if not exact and text is None:
-        message = f"{path} is an approximation of the model; pass text= to measure the loss"
-        warnings.warn(message, ApproximationWarning, stacklevel=3)
+    if respelled is not None or (not exact and text is None):
+        hint = "" if exact else "; pass text= to measure the loss"
+        warnings.warn(f"{path}: {result}{hint}", ApproximationWarning, stacklevel=4)
     return result

@@ -14,7 +14,7 @@ from anygram.corpus import Tokenizer
 from anygram.errors import AnygramError, FileError, FormatError, OptionError, check_integer
 from anygram.formats import kenlm
 from anygram.formats.files import FileName
-from anygram.formats.native import _bytes_of as file_bytes
+from anygram.formats.mapped import file_bytes
 from anygram.models.backoff import Backoff
 from anygram.models.base import Model
 from anygram.ngrams import kenlm_reading

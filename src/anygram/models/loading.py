@@ -1,56 +1,65 @@
 """Models to files and back."""
 
-import importlib
-import os
 from pathlib import Path
 from typing import Any
 
 from anygram.corpus import Tokenizer
-from anygram.errors import AnygramError, FileError, MissingExtraError, check_path
-from anygram.formats import native
-from anygram.formats.files import extension
-from anygram.formats.guard import EVERYONE
+from anygram.errors import (
+    AnygramError,
+    FileError,
+    FormatError,
+    MissingExtraError,
+    OptionError,
+    check_path,
+)
+from anygram.formats import kenlm, native
+from anygram.formats.files import FileName, extension
+from anygram.formats.guard import EVERYONE, permissions
 from anygram.models.base import Model
+from anygram.models.kinds import KINDS, model_class
 from anygram.models.migration import upgraded
 from anygram.symbols import Array
 
-# The only classes that a file can name.
-KINDS = {
-    "additive": "additive.Additive",
-    "aggregate": "aggregate.Aggregate",
-    "backoff": "backoff.Backoff",
-    "classifier": "labelled.Labelled",
-    "hpylm": "pitman_yor.HPYLM",
-    "kn": "kneser_ney.KneserNey",
-    "mixture": "mixture.Mixture",
-    "recommended": "recommended.Recommended",
-    "view": "view.View",
-    "vpylm": "pitman_yor.VPYLM",
-}
+
+class _UnknownKindError(Exception):
+    pass
 
 
-def model_class(kind: str) -> Any:
-    """The class of a kind of model."""
-    module, name = KINDS[kind].split(".")
-    return getattr(importlib.import_module(f"anygram.models.{module}"), name)
-
-
-def is_arpa_name(path: str | os.PathLike[str]) -> bool:
+def is_arpa_name(path: FileName) -> bool:
     """Whether a file is named as ARPA, compressed or not."""
     return extension(path) == ".arpa"
 
 
-def load(path: str | os.PathLike[str], *, verify: bool = True) -> Model:
-    """Opens a model file by memory map, or reads an ARPA file.
+def refuse_kenlm_name(path: FileName) -> None:
+    """Refuses the names by which decoders know a KenLM binary."""
+    name = Path(path).name.lower()
+    if name.endswith((".arpa.bin", ".lm.bin", ".binary", ".klm", ".kenlm", ".trie", ".probing")):
+        raise OptionError(
+            f"{path} names a KenLM binary, which anygram does not write;"
+            " name it *.anygram, or *.arpa for KenLM's build_binary"
+        )
+
+
+def load(path: FileName, *, verify: bool = True) -> Model:
+    """Opens a model file or a KenLM binary, by memory map if it is large, or reads ARPA.
 
     `verify=False` skips the checksum, so that only the pages in use are ever read.
     """
-    check_path("the model", path)
+    model = _opened(check_path("the model", path), verify)
+    model.tokenizer.permissions = permissions([path])
+    return model
+
+
+def _opened(path: str, verify: bool) -> Model:
     try:
         if Path(path).is_file():
             with open(path, "rb") as file:
-                if native.is_native(file.read(64)):
-                    return _load_native(path, verify)
+                head = file.read(64)
+            if native.is_native(head):
+                return _load_native(path, verify)
+            if kenlm.is_binary(head):
+                binary: Model = model_class("kenlm").open(path, verify)
+                return binary
     except AnygramError:
         raise
     except OSError as error:
@@ -59,7 +68,7 @@ def load(path: str | os.PathLike[str], *, verify: bool = True) -> Model:
     return imported
 
 
-def save_native(model: Model, path: str | os.PathLike[str], keep_text: bool | None = None) -> None:
+def save_native(model: Model, path: FileName, keep_text: bool | None = None) -> None:
     """Writes a model and its parts as one file."""
     arrays: dict[str, Array] = {}
     native.write(path, _pack(model, None, arrays, keep_text), arrays, permissions_of(model))
@@ -73,10 +82,14 @@ def permissions_of(model: Model) -> int:
     return mode
 
 
-def _load_native(path: str | os.PathLike[str], verify: bool) -> Model:
+def _load_native(path: FileName, verify: bool) -> Model:
     contents = native.read(path, verify)
     try:
         return _unpack(contents.description, None, contents)
+    except _UnknownKindError as error:
+        raise FormatError(
+            f"{path} holds a kind of model, {error}, from a newer release; upgrade anygram"
+        ) from None
     except MissingExtraError:
         raise
     except native.MALFORMED as error:
@@ -93,8 +106,7 @@ def _pack(
         arrays[name] = array
         return name
 
-    stored = getattr(model, "stored", None)
-    settings, own = stored(keep_text) if stored else (model.settings, model.arrays)
+    settings, own = model.stored(keep_text)
     description: dict[str, Any] = {"kind": model.kind, "settings": dict(settings)}
     description["arrays"] = {role: keep(role, array) for role, array in own.items()}
     if model.tokenizer is not inherited:
@@ -111,6 +123,8 @@ def _unpack(
     def named(entry: dict[str, Any]) -> dict[str, Array]:
         return {role: contents.arrays[name] for role, name in entry["arrays"].items()}
 
+    if isinstance(description["kind"], str) and description["kind"] not in KINDS:
+        raise _UnknownKindError(repr(description["kind"][:40]))
     if tokenizer is None or "tokenizer" in description:
         entry = description["tokenizer"]
         tokenizer = Tokenizer.from_state(entry["settings"], named(entry))

@@ -3,20 +3,25 @@
 import math
 import os
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from anygram.corpus import Corpus
 from anygram.errors import InputError, OptionError, check_integer, check_path
+from anygram.formats.files import FileName, extension
+from anygram.formats.guard import check_output
 from anygram.models.base import Model
-from anygram.models.loading import is_arpa_name, save_native
+from anygram.models.loading import is_arpa_name, refuse_kenlm_name, save_native
 from anygram.symbols import Array
 
 if TYPE_CHECKING:
     from anygram.models.export import Export
 
 SAMPLES, SAMPLE_LENGTH = 300, 40  # some thousands of symbols fix a mean error to a few percent
+_ARPA_LIKE = (".lm", ".arpabo", ".srilm")
+_PACKED = (".zip", ".tar", ".tgz", ".7z", ".lz4", ".lzma", ".br", ".z", ".zstd")
 
 
 class ArpaOptions(NamedTuple):
@@ -60,11 +65,10 @@ def save(
     if has_source_options and text is None:
         raise OptionError("save was given an unknown option, or one for reading without text=")
     given = {name: value for name, value in arpa._asdict().items() if value is not None}
-    if is_arpa_name(check_path("path", path)):
+    check_destination(path, keep_text=keep_text, quantize=quantize)
+    if is_arpa_name(path):
         from anygram.models.export import export
 
-        if keep_text or quantize is not None:
-            raise OptionError("ARPA takes neither keep_text nor quantize; name a file *.anygram")
         return export(model, path, text=text, threads=threads, **given)
     if given:
         raise OptionError(f"{', '.join(given)} applies only to a file named *.arpa")
@@ -75,10 +79,32 @@ def save(
             raise OptionError("text applies only to a file named *.arpa, or with quantize")
         save_native(model, path, keep_text)
         return None
-    rounded = model.quantized(check_integer("quantize", quantize, 1, 32))
+    rounded = model.quantized(quantize)
     cost = _cost(model, rounded, quantize, text, threads)
     save_native(rounded, path, keep_text)
     return cost
+
+
+def check_destination(
+    path: FileName, *inputs: Any, keep_text: bool | None = None, quantize: int | None = None
+) -> None:
+    """Refuses, before the work, a name that `save` could not honour or must not replace."""
+    name, suffix = check_path("path", path), Path(path).suffix.lower()
+    check_output(path, inputs, model=True)
+    if is_arpa_name(path):
+        if keep_text or quantize is not None:
+            raise OptionError("ARPA takes neither keep_text nor quantize; name a file *.anygram")
+        return
+    if quantize is not None:
+        check_integer("quantize", quantize, 1, 32)
+    refuse_kenlm_name(path)
+    remedy = "name it *.anygram, or for ARPA *.arpa or *.arpa.gz"
+    if name == "-":
+        raise OptionError(f"a model file cannot go to standard output; {remedy}")
+    if suffix != extension(path) or suffix in _PACKED:
+        raise OptionError(f"a model file is never compressed, as {name} would seem; {remedy}")
+    if suffix in _ARPA_LIKE:
+        raise OptionError(f"{name} could mean ARPA or a model file; {remedy}")
 
 
 def _has_text(model: Model) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from itertools import chain
@@ -12,8 +13,8 @@ import numpy as np
 from anygram._core.text.arpa import Fault, measure_section, parse
 from anygram._core.text.lexicon import Lexicon
 from anygram.corpus import Vocabulary, open_binary, text_chunks
-from anygram.errors import FormatError, InputError
-from anygram.formats import native
+from anygram.errors import FormatError, InputError, InputWarning
+from anygram.formats import kenlm, native
 from anygram.formats.files import FileName, display_name
 from anygram.ngrams.tables import Index, Tables, fill_blanks
 from anygram.parallel import thread_map
@@ -22,10 +23,10 @@ from anygram.symbols import END, MAX_ORDER, RESERVED, START, UNKNOWN, Array, Ids
 MISSING_UNKNOWN = -100  # KenLM's log probability for <unk> in a file that lists none
 MAX_PREAMBLE = 1 << 20  # bytes before \data\
 _DATA = re.compile(rb"^[ \t]*\\data\\[ \t]*\n", re.MULTILINE | re.IGNORECASE)
+_IRSTLM = re.compile(rb"\s*(?:[iq]ARPA|Q?blmtI?)\s")
 _COUNT = re.compile(rb"ngram\s+(\d{1,9})\s*=\s*(\d{1,18})", re.IGNORECASE)
 _FAULTS = {
     Fault.PROBABILITY: "the line does not begin with a log probability",
-    Fault.POSITIVE: "a log probability is above zero",
     Fault.SHORT: "the line has too few words for its section",
     Fault.STRANGER: "a word is not among the unigrams",
     Fault.BACKOFF: "the words must be followed by one back-off weight or by nothing",
@@ -44,7 +45,12 @@ class _Block(NamedTuple):
 def read(path: FileName, *, threads: int | None = None) -> tuple[Vocabulary, Tables]:
     """The words and n-grams of an ARPA file, plain or compressed."""
     with closing(_from_header(path)) as chunks:
-        return _Reader(display_name(path), chunks, threads).read()
+        reader = _Reader(display_name(path), chunks, threads)
+        vocabulary, tables = reader.read()
+    if reader.slips:
+        slips = "; ".join(f"line {line}: {slip}" for slip, line in reader.slips.items())
+        warnings.warn(f"{reader.name}, {slips}", InputWarning, stacklevel=5)
+    return vocabulary, tables
 
 
 def _from_header(path: FileName) -> Generator[bytes, None, None]:
@@ -54,6 +60,11 @@ def _from_header(path: FileName) -> Generator[bytes, None, None]:
     try:
         for chunk in chunks:
             head += chunk[:MAX_PREAMBLE]
+            if _IRSTLM.match(head):
+                raise FormatError(
+                    f"{name} is in a format of IRSTLM's own, not ARPA;"
+                    " convert it with: compile-lm --text=yes IN OUT.arpa"
+                )
             if found := _DATA.search(head):
                 blanks = b"\n" * head.count(b"\n", 0, found.end())
                 yield from chain([blanks + head[found.end() :] + chunk[MAX_PREAMBLE:]], chunks)
@@ -70,10 +81,10 @@ def _from_header(path: FileName) -> Generator[bytes, None, None]:
 
 
 def _not_arpa(name: str, head: bytes) -> FormatError:
-    if head.startswith(b"mmap lm "):
+    if kenlm.is_binary(head):
         return FormatError(
-            f"{name} is a KenLM binary file, which only KenLM can read;"
-            " load the ARPA file that it was built from"
+            f"{name} is a compressed or piped KenLM binary, which cannot be mapped;"
+            " unpack it into a file"
         )
     if native.is_native(head):
         return FormatError(f"{name} is a compressed model, which cannot be mapped; unpack it")
@@ -91,6 +102,7 @@ class _Reader:
         self.pending = b""  # whole lines, read but not yet used
         self.line = 0  # lines used
         self.lexicon = Lexicon()
+        self.slips: dict[str, int] = {}  # each kind of slip, and a line that has it
 
     def read(self) -> tuple[Vocabulary, Tables]:
         counts = self.header()
@@ -109,7 +121,7 @@ class _Reader:
                     index.reserve(level, count)
                 rows = index.add(block.words if ids is None else ids[block.words])
                 if index.sizes[level] - first < len(rows):
-                    self.refuse_repeats(rows, block.lines, first)
+                    block = self.without_repeats(block, rows, first)
                 table = index[level]
                 table.probability[first:], table.backoff[first:] = block.probability, block.backoff
         self.expect(b"\\end\\")
@@ -134,9 +146,11 @@ class _Reader:
 
     def start(self, blocks: list[_Block], order: int) -> tuple[Vocabulary, Ids | None, Index]:
         """The vocabulary, its id for each of the lexicon's if they differ, and the unigrams."""
-        words, probability, backoff, lines = map(np.concatenate, zip(*blocks, strict=True))
+        if not sum(len(block.words) for block in blocks):
+            raise self.error(self.line, "there are no unigrams")
+        whole = _Block(*map(np.concatenate, zip(*blocks, strict=True)))
+        words, probability, backoff, _ = self.without_repeats(whole, whole.words[:, 0], 0)
         words = words[:, 0]
-        self.refuse_repeats(words, lines, 0)
         vocabulary, ids = Vocabulary.from_lexicon(self.lexicon), None
         capitals = self.lexicon.id_of("<UNK>")
         if capitals >= 0 and UNKNOWN not in words:
@@ -155,9 +169,9 @@ class _Reader:
     def section(self, order: int, count: int) -> Iterator[_Block]:
         """Parses the lines up to the next marker, and checks their number against the header."""
 
-        def work(item: tuple[bytes, int, int]) -> tuple[_Block, int]:
+        def work(item: tuple[bytes, int, int]) -> tuple[_Block, int, int]:
             text, first, size = item
-            words, probability, backoff, lines, listed, fault, line = parse(
+            words, probability, backoff, lines, listed, capitals, fault, line = parse(
                 text, order, size, self.lexicon
             )
             if fault:
@@ -170,18 +184,30 @@ class _Reader:
                 except UnicodeDecodeError as error:
                     line = first + text.count(b"\n", 0, error.start)
                     raise self.error(line, "a word is not UTF-8", "convert it with iconv") from None
-            return _Block(words, probability, backoff, lines + np.int64(first)), listed
+            block = _Block(words, probability, backoff, lines + np.int64(first))
+            return block, listed, 0 if capitals < 0 else first + capitals
 
-        total = 0
-        for block, listed in thread_map(work, self.body(), self.threads if order > 1 else 1):
+        total = positives = 0
+        threads = self.threads if order > 1 else 1
+        for block, listed, capitals in thread_map(work, self.body(), threads):
             total += listed
+            if capitals:
+                self.slips.setdefault("<UNK> is read as <unk>", capitals)
+            if block.probability.max(initial=0) > 0:
+                above = block.probability > 0
+                line, positives = int(block.lines[above.argmax()]), positives + int(above.sum())
+                self.slips.setdefault("a log probability above zero is read as zero", line)
+                block.probability[above] = 0
             yield block
+        if order == 1 and 2 * positives > total:
+            raise self.error(line, "most unigrams are above zero, so these are not logarithms")
         if not self.peek():
             raise self.unexpected("\\end\\")
-        if total != count:
-            raise self.error(
-                self.line + 1, f"{total:,} {order}-grams end here, but the header says {count:,}"
-            )
+        counted = f"{total:,} {order}-grams end here, but the header says {count:,}"
+        if total > count:
+            raise self.error(self.line + 1, counted)
+        if total < count:
+            self.slips[counted] = self.line + 1
 
     def body(self) -> Iterator[tuple[bytes, int, int]]:
         """Yields text up to the next marker, with its first line's number and its line count."""
@@ -210,12 +236,15 @@ class _Reader:
             raise self.unexpected(marker.decode())
         self.advance()
 
-    def refuse_repeats(self, rows: Ids, lines: Array, first_new: int) -> None:
-        repeated = np.ones(len(rows), bool)
-        repeated[np.unique(rows, return_index=True)[1]] = False
-        repeated |= rows < first_new
-        if repeated.any():
-            raise self.error(lines[repeated.argmax()], "this n-gram has been listed before")
+    def without_repeats(self, block: _Block, rows: Ids, first_new: int) -> _Block:
+        """The first listing of each n-gram, which is the one that KenLM finds."""
+        kept = np.zeros(len(rows), bool)
+        kept[np.unique(rows, return_index=True)[1]] = True
+        kept &= rows >= first_new
+        if not kept.all():
+            line = int(block.lines[kept.argmin()])
+            self.slips.setdefault("an n-gram that is listed again keeps its first values", line)
+        return _Block(*(column[kept] for column in block))
 
     def unexpected(self, wanted: str) -> FormatError:
         if found := self.peek():

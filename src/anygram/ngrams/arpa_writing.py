@@ -19,19 +19,16 @@ _SEPARATOR = re.compile("[\0\t-\r ]")
 
 
 def spellings(vocabulary: Vocabulary, space: str) -> Vocabulary:
-    """The symbols, respelled where a reader would split one or take it for <unk>."""
+    """The symbols, respelled where a reader would split one."""
     if not isinstance(space, str) or not space or _SEPARATOR.search(space):
         raise OptionError(f"space must be a symbol with no white space, such as |, not {space!r}")
-    if not (vocabulary.data <= ord(" ")).any() and "<UNK>" not in vocabulary:
+    if not (vocabulary.data <= ord(" ")).any():
         return vocabulary
 
     def escape(found: re.Match[str]) -> str:
         return space if found[0] == " " else f"<U+{ord(found[0]):04X}>"
 
-    symbols = [
-        "<U+003C>UNK>" if symbol == "<UNK>" else _SEPARATOR.sub(escape, symbol)
-        for symbol in vocabulary
-    ]
+    symbols = [_SEPARATOR.sub(escape, symbol) for symbol in vocabulary]
     spelled = Vocabulary(symbols)
     if len(spelled) < len(symbols):
         clash = symbols[int(np.argmax(spelled.ids(symbols) != np.arange(len(symbols))))]

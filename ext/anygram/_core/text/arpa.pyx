@@ -2,17 +2,16 @@
 
 from libc.math cimport INFINITY, fabs, pow
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memchr, memcpy
+from libc.string cimport memchr, memcmp, memcpy
 
 import numpy as np
 
-from anygram._core.common cimport START
+from anygram._core.common cimport START, UNKNOWN
 from anygram._core.text.lexicon cimport ABSENT, Lexicon, Table, find_with_head
 
 cpdef enum Fault:
     NONE
     PROBABILITY  # is not a number
-    POSITIVE
     SHORT  # too few words
     STRANGER  # a word that is not among the unigrams
     BACKOFF  # is not a number, or more follows it
@@ -170,8 +169,9 @@ def parse(const uint8_t[::1] text, int order, Py_ssize_t room, Lexicon lexicon n
     """Reads `room` lines of n-grams. Unigrams join the lexicon; longer n-grams must be in it.
 
     Returns the words, the log probabilities, the back-offs and the line of each n-gram kept, the
-    number listed, and a fault with its line. Lines count from zero. An n-gram with <s> after its
-    first word can never be reached, and is not kept.
+    number listed, a line where an unlisted <UNK> was taken for <unk> or else -1, and a fault with
+    its line. Lines count from zero. An n-gram with <s> after its first word can never be reached,
+    and is not kept.
     """
     if order < 1 or text.shape[0] == 0 or text[text.shape[0] - 1] != c"\n":
         raise ValueError("the text must be whole lines")
@@ -182,7 +182,7 @@ def parse(const uint8_t[::1] text, int order, Py_ssize_t room, Lexicon lexicon n
     cdef float[:, ::1] values = numbers
     cdef uint32_t[::1] lines = places
     cdef Cursor at = &text[0], end = at + text.shape[0]
-    cdef Py_ssize_t line = 0, kept = 0, listed = 0, length, k
+    cdef Py_ssize_t line = 0, kept = 0, listed = 0, capitals = -1, length, k
     cdef int64_t symbol = 0
     cdef uint64_t head
     cdef bint reachable
@@ -194,8 +194,8 @@ def parse(const uint8_t[::1] text, int order, Py_ssize_t room, Lexicon lexicon n
             at = skip_gaps(at)
             if at[0] != c"\n":
                 at = read_number(at, &values[0, kept])
-                if at == NULL or values[0, kept] > 0:
-                    fault = PROBABILITY if at == NULL else POSITIVE
+                if at == NULL:
+                    fault = PROBABILITY
                     break
                 row, reachable = &words[kept, 0], True
                 for k in range(order):
@@ -204,7 +204,9 @@ def parse(const uint8_t[::1] text, int order, Py_ssize_t room, Lexicon lexicon n
                         symbol = lexicon.intern(<const char*>at, length)
                     else:
                         symbol = find_with_head(&known, head, at, length)
-                    if symbol < 0:
+                    if symbol == ABSENT and length == 5 and memcmp(at, b"<UNK>", 5) == 0:
+                        symbol, capitals = UNKNOWN, line
+                    elif symbol < 0:
                         fault = STRANGER if length else SHORT
                         break
                     row[k] = <uint32_t>symbol
@@ -222,7 +224,8 @@ def parse(const uint8_t[::1] text, int order, Py_ssize_t room, Lexicon lexicon n
             at, line = at + 1, line + 1
     if symbol < ABSENT:
         lexicon.fail(symbol)
-    return rows[:kept], numbers[0, :kept], numbers[1, :kept], places[:kept], listed, fault, line
+    found = rows[:kept], numbers[0, :kept], numbers[1, :kept], places[:kept]
+    return *found, listed, capitals, fault, line
 
 
 cdef inline uint8_t* write_number(uint8_t* out, double value) noexcept nogil:

@@ -5,24 +5,47 @@ pass, and a journal of what each pass until then returned. A resumed run starts 
 answered from the journal, and so rebuilds the rest of its state exactly.
 """
 
-import itertools
-import pickle
 import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from anygram.errors import FormatError
-from anygram.formats.atomic import replacing
-from anygram.training.run.scratch import dump, undump
+import numpy as np
+
+from anygram.errors import FileError, FormatError
+from anygram.formats import native
+from anygram.formats.atomic import flush_to_disk, replacing
+from anygram.symbols import Array
+from anygram.training.run.scratch import is_private, lock
 from anygram.training.run.stores import Store
 from anygram.training.trees.shard import Shard
 
 Result = TypeVar("Result")
 
 WORK_PER_SAVE = 8  # times as long as saving took, before it is done again
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[Path]:
+    """Holds one run's folder against any other, and deletes it if the run finishes."""
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    if not is_private(folder):
+        raise FileError(f"others can change the checkpoint in {folder}; delete it, or name another")
+    held = lock(folder)
+    if held is None:
+        raise FileError(
+            f"a like run is using the checkpoint in {folder}; wait for it, or name another folder"
+        )
+    try:
+        yield folder
+        for store in folder.glob("store-*"):
+            shutil.rmtree(store)
+    finally:
+        held.release()
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 class Checkpointed:
@@ -32,9 +55,7 @@ class Checkpointed:
         self.store, self.folder, self.passes = store, folder, 0
         folder.mkdir(exist_ok=True)
         latest = folder / "latest"
-        self.resumed, *self.numbers = map(
-            int, latest.read_text().split() if latest.exists() else [0]
-        )
+        self.resumed, self.numbers = _read(latest) if latest.exists() else (0, [])
         self.saved, self.due = self.resumed, 0.0
 
     def fill(self, builders: Iterable[Callable[[], Shard]]) -> None:
@@ -47,12 +68,12 @@ class Checkpointed:
         self.passes += 1
         journal = self.folder / f"pass-{self.passes}"
         if self.passes <= self.resumed:
-            yield from itertools.islice(_entries(journal), len(self.numbers))
+            yield from (_read(journal / str(index)) for index in range(len(self.numbers)))
             return
-        with open(journal, "wb") as file:
-            for result in self.store.update(function, *arguments):
-                pickle.dump(result, file, protocol=5)
-                yield result
+        journal.mkdir(exist_ok=True)
+        for index, result in enumerate(self.store.update(function, *arguments)):
+            _write(journal / str(index), result)
+            yield result
         if time.monotonic() >= self.due:
             self._save()
 
@@ -65,8 +86,14 @@ class Checkpointed:
         began, copies = time.monotonic(), self.folder / f"shards-{self.passes}"
         copies.mkdir(exist_ok=True)
         numbers = list(self.store.read(_copy, copies))
-        with replacing(self.folder / "latest") as path:
-            path.write_text(" ".join(map(str, [self.passes, *numbers])))
+        for folder in (
+            copies,
+            *(self.folder / f"pass-{n + 1}" for n in range(self.saved, self.passes)),
+        ):
+            for path in folder.iterdir():
+                flush_to_disk(path)
+        with replacing(self.folder / "latest", model=True) as path:
+            _write(path, (self.passes, numbers))
         if self.saved != self.resumed:  # a cluster may yet rebuild a lost shard from that one
             shutil.rmtree(self.folder / f"shards-{self.saved}")
         self.saved = self.passes
@@ -74,26 +101,55 @@ class Checkpointed:
 
 
 def _copy(shard: Shard, folder: Path) -> int:
-    dump(shard, folder / str(shard.number))
+    _write(folder / str(shard.number), vars(shard))
     return shard.number
 
 
 def _restore(path: Path) -> Shard:
+    return Shard(**_read(path))
+
+
+def _write(path: Path, value: Any) -> None:
+    """Stores arrays, numbers and collections of them in a model file's container: no code."""
+    arrays: dict[str, Array] = {}
+
+    def packed(item: Any) -> Any:
+        if isinstance(item, (np.ndarray, np.generic)):
+            name = str(len(arrays))
+            arrays[name] = np.ascontiguousarray(item).reshape(-1).view(np.uint8)
+            layout = name, np.lib.format.dtype_to_descr(item.dtype), item.shape
+            return {"array" if isinstance(item, np.ndarray) else "scalar": layout}
+        if type(item) is dict:
+            return {"dict": {name: packed(part) for name, part in item.items()}}
+        if type(item) in (list, tuple):
+            return {type(item).__name__: [packed(part) for part in item]}
+        if isinstance(item, int | float | str | None):
+            return item
+        raise TypeError(f"a checkpoint cannot hold a {type(item).__name__}")
+
+    with open(path, "wb") as file:
+        native.write_to(file, packed(value), arrays)
+
+
+def _read(path: Path) -> Any:
+    def unpacked(item: Any) -> Any:
+        if not isinstance(item, dict):
+            return item
+        ((form, content),) = item.items()
+        if form == "dict":
+            return {name: unpacked(part) for name, part in content.items()}
+        if form in ("list", "tuple"):
+            return (list if form == "list" else tuple)(map(unpacked, content))
+        name, described, shape = content
+        fields = described if isinstance(described, str) else list(map(tuple, described))
+        array = arrays[name].copy().view(np.lib.format.descr_to_dtype(fields)).reshape(shape)
+        return array if form == "array" else array[()]
+
     try:
-        shard: Shard = undump(path)
-    except (EOFError, pickle.UnpicklingError, FileNotFoundError) as error:
-        raise _damaged(path.parents[2]) from error
-    return shard
-
-
-def _entries(journal: Path) -> Iterator[Any]:
-    try:
-        with open(journal, "rb") as file:
-            while True:
-                yield pickle.load(file)
-    except (EOFError, pickle.UnpicklingError, FileNotFoundError) as error:
-        raise _damaged(journal.parents[1]) from error
-
-
-def _damaged(folder: Path) -> FormatError:
-    return FormatError(f"the checkpoint in {folder} is damaged; delete it to start afresh")
+        description, arrays, _ = native.read(path)
+        return unpacked(description)
+    except (FileNotFoundError, *native.MALFORMED) as error:
+        run = next(folder for folder in path.parents if folder.name.startswith("run-"))
+        raise FormatError(
+            f"the checkpoint in {run} is damaged; delete it to start afresh"
+        ) from error

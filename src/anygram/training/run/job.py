@@ -7,21 +7,22 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypedDict, TypeVar
 
 import numpy as np
 
 from anygram.corpus import Corpus, ReadOptions, read
+from anygram.corpus.options import check_names, split_reading
 from anygram.corpus.sources import corpus_files
-from anygram.errors import AnygramError, FileError, OptionError, check_path
+from anygram.errors import AnygramError, FileError, check_path
 from anygram.formats.mapped import FileArray, drop_pages
 from anygram.parallel import thread_count, thread_map
 from anygram.progress import track
 from anygram.symbols import Array
 from anygram.training.run.limits import available_memory, memory_cap
-from anygram.training.run.scratch import Scratch, write_array
+from anygram.training.run.scratch import Scratch, remove_abandoned, write_array
 from anygram.training.run.stores import LocalStore, Store
 from anygram.version import __version__
 
@@ -34,8 +35,8 @@ SMALL_FILES = 1 << 18  # bytes of input too few to be worth asking how much memo
 GROWTH = 100  # bytes of memory that a byte of input can take: compressed characters, held twice
 
 
-class TrainOptions(ReadOptions, total=False):
-    """What every trainer takes besides its own settings: how to read, and what to use."""
+class Resources(TypedDict, total=False):
+    """What a run may use. None of these changes the model."""
 
     threads: int | None
     progress: bool | None
@@ -43,6 +44,10 @@ class TrainOptions(ReadOptions, total=False):
     scratch: str | os.PathLike[str] | None  # a folder for what does not fit
     checkpoint: str | os.PathLike[str] | None  # a folder from which the run can resume
     client: Any  # a Dask client, or the address of a scheduler
+
+
+class TrainOptions(ReadOptions, Resources, total=False):
+    """What every trainer takes besides its own settings: how to read, and what to use."""
 
 
 @dataclass
@@ -130,9 +135,8 @@ def training_job(source: Any, options: TrainOptions, recipe: object = None) -> I
 
     `recipe` is all else that decides the passes over shards, so that no run resumes another's.
     """
-    if strange := [name for name in options if name not in TrainOptions.__annotations__]:
-        raise OptionError(f"there is no option {strange[0]!r} for this model")
-    reading: Any = {key: options.get(key) for key in ReadOptions.__annotations__ if key in options}
+    check_names(options, TrainOptions)
+    reading: Any = split_reading(options)[0]
     threads, progress = thread_count(options.get("threads")), options.get("progress")
     size, memory, client = _input_bytes(source), options.get("memory"), options.get("client")
     if memory is not None:
@@ -146,6 +150,7 @@ def training_job(source: Any, options: TrainOptions, recipe: object = None) -> I
             check_path(name, options.get(name))
     if parent is not None and not os.path.isdir(parent):
         raise FileError(f"scratch must be a folder that exists, and {parent} is not")
+    _tidy(parent)
     scratch = Scratch(parent)
     with _disk_errors(), ExitStack() as stack:
         stack.callback(scratch.remove)
@@ -160,13 +165,14 @@ def training_job(source: Any, options: TrainOptions, recipe: object = None) -> I
             corpus = read(source, threads=threads, progress=progress, scratch=folder, **reading)
             job = Job(corpus, threads, progress, cap, scratch)
         if (checkpoint := options.get("checkpoint")) is not None:
-            job.checkpoint = Path(checkpoint).resolve() / f"run-{_fingerprint(corpus, recipe)}"
-            job.checkpoint.mkdir(0o700, parents=True, exist_ok=True)
-        yield job
-        if job.checkpoint is not None:
-            import shutil
+            from anygram.training.run.checkpoints import claimed
 
-            shutil.rmtree(job.checkpoint)
+            run = Path(checkpoint).resolve() / f"run-{_fingerprint(corpus, recipe)}"
+            job.checkpoint = stack.enter_context(claimed(run))
+        yield job
+
+
+_tidy = cache(remove_abandoned)  # once is enough for the runs that need no scratch folder
 
 
 def _input_bytes(source: Any) -> float:

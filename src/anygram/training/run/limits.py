@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from anygram.errors import OptionError
+from anygram.parallel import control_groups, group_file
 
 LEAST = 128 << 20  # Python, NumPy and one shard
 
@@ -19,21 +20,25 @@ def memory_cap(memory: str | int) -> int:
 
 
 def available_memory() -> int:
-    """What the machine has free, or a container's or a batch job's limit if that is lower."""
+    """What the machine has free, or what is left of a container's or a batch job's limit."""
     import psutil
 
-    return min([int(psutil.virtual_memory().available), *group_limits(Path("/"))])
+    return min([int(psutil.virtual_memory().available), *group_headroom(Path("/"))])
 
 
-def group_limits(root: Path) -> list[int]:
-    """The memory limits of the Linux control groups that hold this process."""
-    membership, mount, limits = root / "proc/self/cgroup", root / "sys/fs/cgroup", []
-    for line in membership.read_text().splitlines() if membership.exists() else []:
-        _, controllers, name = line.split(":", 2)
-        group = Path(name.lstrip("/"))
-        for folder in group, *group.parents:
-            file = mount / controllers / folder
-            file /= "memory.limit_in_bytes" if controllers else "memory.max"
-            if file.exists() and (limit := file.read_text().strip()).isdigit():
-                limits.append(int(limit))
-    return limits
+def group_headroom(root: Path) -> list[int]:
+    """What each control group that holds this process can still give, its file cache included."""
+    left = []
+    for group in control_groups(root, "memory"):
+        names = "memory.max", "memory.high", "memory.limit_in_bytes"
+        limits = [int(word) for name in names for word in group_file(group, name) if word.isdigit()]
+        if limits:
+            used = group_file(group, "memory.current") or group_file(group, "memory.usage_in_bytes")
+            words = group_file(group, "memory.stat")
+            stat = dict(zip(words[::2], map(int, words[1::2]), strict=False))
+            cache = sum(
+                stat.get(f"total_{name}", stat.get(name, 0))
+                for name in ("active_file", "inactive_file")
+            )
+            left.append(max(min(limits) - max(sum(map(int, used)) - cache, 0), 0))
+    return left
