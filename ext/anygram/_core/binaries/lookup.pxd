@@ -28,8 +28,14 @@ cdef class Lookup(Predictor):
     cdef int _score_run(
         self, const symbol_t* first, int count, int unscored, double* out
     ) noexcept nogil
-    cdef int _context(self, const symbol_t* here, float* backoffs) noexcept nogil
-    cdef int _match(self, const symbol_t* here, symbol_t symbol, double* value) noexcept nogil
+    cdef int _score_in_turn(
+        self, const symbol_t* first, int count, int unscored, double* out
+    ) noexcept nogil
+    # `most` limits the symbols of context that are read.
+    cdef int _context(self, const symbol_t* here, int most, float* backoffs) noexcept nogil
+    cdef int _match(
+        self, const symbol_t* here, symbol_t symbol, int most, double* value
+    ) noexcept nogil
 
 
 cdef inline uint64_t load64(const uint8_t* place) noexcept nogil:

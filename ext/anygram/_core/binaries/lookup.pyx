@@ -43,7 +43,7 @@ cdef class Lookup(Predictor):
             if is_boundary(symbols[done]):
                 out[done] = 1
             elif here != symbols or count - done < self.reach:
-                self._match(here + done, symbols[done], out + done)
+                self._match(here + done, symbols[done], self.reach, out + done)
                 out[done] = linear(out[done])
             else:
                 before = context_length(here + done, self.reach)
@@ -63,6 +63,7 @@ cdef class Lookup(Predictor):
         cdef Probe probes[MOST_PROBES]
         cdef uint32_t words[MOST_PROBES]
         cdef float values[MOST_PROBES + 1]
+        cdef char after_dead_end[MOST_PROBES + 1]
         cdef int i, at, length, live = 0, kept, continued
         cdef bint wanted
         for i in range(count):
@@ -79,22 +80,44 @@ cdef class Lookup(Predictor):
                 at = probes[i].owner
                 values[at + 1] += probes[i].backoff  # overwritten if a longer n-gram is found
                 wanted = (at == continued) & (first[at] != START)
-                continued = at + 1 if as_bits(probes[i].backoff) != DEAD_END else -1
+                continued = at + 1
+                after_dead_end[at + 1] = as_bits(probes[i].backoff) == DEAD_END
                 probes[kept] = probes[i]
                 probes[kept].word = words[max(at - length, 0)]
                 kept += wanted
             live = self.lengthen(length, probes, kept)
             for i in range(live):
+                if after_dead_end[probes[i].owner]:
+                    return self._score_in_turn(first, count, unscored, out)
                 values[probes[i].owner] = -fabsf(probes[i].probability)
         for i in range(unscored, count):
             out[i - unscored] = 1 if is_boundary(first[i]) else linear(values[i])
         return 0
 
-    cdef int _context(self, const symbol_t* here, float* backoffs) noexcept nogil:
+    cdef int _score_in_turn(
+        self, const symbol_t* first, int count, int unscored, double* out
+    ) noexcept nogil:
+        """The same a word at a time, for the rare stretch where the order of the search matters.
+
+        Of the n-grams that build_binary adds to fill a trie's gaps, it marks a few as dead ends
+        wrongly. KenLM then finds what follows them only if a longer context has matched.
+        """
+        cdef double value
+        cdef int i, matched = 0
+        for i in range(count):
+            if is_boundary(first[i]):
+                value, matched = 0, 1
+            else:
+                matched = self._match(first + i, first[i], min(matched, self.reach), &value)
+            if i >= unscored:
+                out[i - unscored] = linear(value)
+        return 0
+
+    cdef int _context(self, const symbol_t* here, int most, float* backoffs) noexcept nogil:
         """Sets backoffs[k] for the last k + 1 symbols, and returns how many symbols matter."""
         cdef Probe probe
-        cdef int length, needed = 0, most = context_length(here, self.reach)
-        for length in range(most):
+        cdef int length, needed = 0
+        for length in range(context_length(here, most)):
             if length == 0:
                 begin(self, &probe, self.file_ids[(here - 1)[0]], 0)
             else:
@@ -106,11 +129,13 @@ cdef class Lookup(Predictor):
                 needed = length + 1
         return needed
 
-    cdef int _match(self, const symbol_t* here, symbol_t symbol, double* value) noexcept nogil:
+    cdef int _match(
+        self, const symbol_t* here, symbol_t symbol, int most, double* value
+    ) noexcept nogil:
         """Sets a symbol's log10 probability, and returns the length of the n-gram used."""
         cdef Probe probe
         cdef float backoffs[MOST_ORDER]
-        cdef int length, matched = 1, context = self._context(here, backoffs)
+        cdef int length, matched = 1, context = self._context(here, most, backoffs)
         begin(self, &probe, self.file_ids[symbol], 0)
         cdef float total = -fabsf(probe.probability)
         while matched <= context:
@@ -128,7 +153,7 @@ cdef class Lookup(Predictor):
         cdef Probe probes[MOST_PROBES]
         cdef float values[MOST_PROBES]
         cdef float backoffs[MOST_ORDER]
-        cdef int i, length, count, live, context = self._context(here, backoffs)
+        cdef int i, length, count, live, context = self._context(here, self.reach, backoffs)
         cdef Py_ssize_t first = 0
         while first < self.size:
             count = live = <int>min(self.size - first, <Py_ssize_t>MOST_PROBES)
@@ -156,17 +181,17 @@ cdef class Lookup(Predictor):
 
     cdef int remembered(self, const symbol_t* here) noexcept nogil:
         cdef float backoffs[MOST_ORDER]
-        return self._context(here, backoffs)
+        return self._context(here, self.reach, backoffs)
 
     cdef int step(self, const symbol_t* here, double* value, int* matched) noexcept nogil:
-        cdef int length = self._match(here, here[0], value)
+        cdef int length = self._match(here, here[0], self.reach, value)
         if matched:
             matched[0] = length
         return 0
 
     cdef int lengths(self, const symbol_t* here, double* posterior) noexcept nogil:
         cdef double value
-        cdef int k, used = self._match(here, here[0], &value) - 1
+        cdef int k, used = self._match(here, here[0], self.reach, &value) - 1
         for k in range(used + 1):
             posterior[k] = k == used
         return used
