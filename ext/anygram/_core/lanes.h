@@ -1,5 +1,7 @@
-/* A vector of floats as wide as the build allows, and the few operations that dot products need. */
+/* A vector of floats as wide as the build allows, for AVX2, SSE2, NEON or plain C. */
 #pragma once
+#include <math.h>
+#include <stdint.h>
 #include <string.h>
 
 #define TINY 1e-35f
@@ -33,6 +35,19 @@ typedef __m256 Lanes;
 #define lanes_store _mm256_storeu_ps
 #define lanes_of _mm256_set1_ps
 #define multiply_add _mm256_fmadd_ps
+#define lanes_plus _mm256_add_ps
+#define lanes_minus _mm256_sub_ps
+#define lanes_times _mm256_mul_ps
+#define lanes_over _mm256_div_ps
+#define lanes_lesser _mm256_min_ps
+#define lanes_greater _mm256_max_ps
+#define lanes_root _mm256_sqrt_ps
+static inline Lanes lanes_widen(const int8_t *from) {
+    return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64((const __m128i *)from)));
+}
+static inline Lanes lanes_with_bits(Lanes whole) {
+    return _mm256_castsi256_ps(_mm256_cvtps_epi32(whole));
+}
 static inline void sum_each(Lanes a, Lanes b, Lanes c, Lanes d, float *out) {
     Lanes ab = _mm256_add_ps(_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b));
     Lanes cd = _mm256_add_ps(_mm256_unpacklo_ps(c, d), _mm256_unpackhi_ps(c, d));
@@ -40,31 +55,84 @@ static inline void sum_each(Lanes a, Lanes b, Lanes c, Lanes d, float *out) {
     _mm_storeu_ps(out, _mm_add_ps(_mm256_castps256_ps128(all), _mm256_extractf128_ps(all, 1)));
 }
 
-#else
+#elif defined(__x86_64__) || (defined(_M_X64) && !defined(_M_ARM64EC))
 #define LANES 4
-#if defined(__GNUC__)
-typedef float Lanes __attribute__((vector_size(16)));
-static inline Lanes multiply_add(Lanes a, Lanes b, Lanes c) { return a * b + c; }
-#else
-typedef struct { float at[LANES]; } Lanes;
+typedef __m128 Lanes;
+#define lanes_load _mm_loadu_ps
+#define lanes_store _mm_storeu_ps
+#define lanes_of _mm_set1_ps
+#define lanes_plus _mm_add_ps
+#define lanes_minus _mm_sub_ps
+#define lanes_times _mm_mul_ps
+#define lanes_over _mm_div_ps
+#define lanes_lesser _mm_min_ps
+#define lanes_greater _mm_max_ps
+#define lanes_root _mm_sqrt_ps
 static inline Lanes multiply_add(Lanes a, Lanes b, Lanes c) {
-    for (int i = 0; i < LANES; i++) c.at[i] += a.at[i] * b.at[i];
-    return c;
+    return lanes_plus(lanes_times(a, b), c);
 }
-#endif
-static inline Lanes lanes_load(const float *from) {
-    Lanes lanes;
-    memcpy(&lanes, from, sizeof lanes);
-    return lanes;
+static inline Lanes lanes_widen(const int8_t *from) {
+    int32_t four;
+    memcpy(&four, from, sizeof four);
+    __m128i bytes = _mm_cvtsi32_si128(four), pairs = _mm_unpacklo_epi8(bytes, bytes);
+    return _mm_cvtepi32_ps(_mm_srai_epi32(_mm_unpacklo_epi16(pairs, pairs), 24));
 }
-static inline void lanes_store(float *to, Lanes lanes) { memcpy(to, &lanes, sizeof lanes); }
-static inline Lanes lanes_of(float value) {
-    const float copies[LANES] = {value, value, value, value};
-    return lanes_load(copies);
+static inline Lanes lanes_with_bits(Lanes whole) { return _mm_castsi128_ps(_mm_cvtps_epi32(whole)); }
+static inline void sum_each(Lanes a, Lanes b, Lanes c, Lanes d, float *out) {
+    Lanes ab = lanes_plus(_mm_unpacklo_ps(a, b), _mm_unpackhi_ps(a, b));
+    Lanes cd = lanes_plus(_mm_unpacklo_ps(c, d), _mm_unpackhi_ps(c, d));
+    lanes_store(out, lanes_plus(_mm_movelh_ps(ab, cd), _mm_movehl_ps(cd, ab)));
+}
+
+#elif defined(__aarch64__) || defined(_M_ARM64) || defined(_M_ARM64EC)
+#include <arm_neon.h>
+#define LANES 4
+typedef float32x4_t Lanes;
+#define lanes_load vld1q_f32
+#define lanes_store vst1q_f32
+#define lanes_of vdupq_n_f32
+#define lanes_plus vaddq_f32
+#define lanes_minus vsubq_f32
+#define lanes_times vmulq_f32
+#define lanes_over vdivq_f32
+#define lanes_lesser vminnmq_f32
+#define lanes_greater vmaxnmq_f32
+#define lanes_root vsqrtq_f32
+static inline Lanes multiply_add(Lanes a, Lanes b, Lanes c) { return vfmaq_f32(c, a, b); }
+static inline Lanes lanes_widen(const int8_t *from) {
+    int32_t four;
+    memcpy(&four, from, sizeof four);
+    int16x8_t halves = vmovl_s8(vreinterpret_s8_s32(vdup_n_s32(four)));
+    return vcvtq_f32_s32(vmovl_s16(vget_low_s16(halves)));
+}
+static inline Lanes lanes_with_bits(Lanes whole) {
+    return vreinterpretq_f32_s32(vcvtq_s32_f32(whole));
 }
 static inline void sum_each(Lanes a, Lanes b, Lanes c, Lanes d, float *out) {
-    float x[4][LANES];
-    lanes_store(x[0], a), lanes_store(x[1], b), lanes_store(x[2], c), lanes_store(x[3], d);
-    for (int i = 0; i < 4; i++) out[i] = (x[i][0] + x[i][2]) + (x[i][1] + x[i][3]);
+    lanes_store(out, vpaddq_f32(vpaddq_f32(a, b), vpaddq_f32(c, d)));
+}
+
+#else
+#define LANES 1
+typedef float Lanes;
+#define lanes_load(from) (*(from))
+#define lanes_store(to, lanes) (*(to) = (lanes))
+#define lanes_of(value) ((float)(value))
+#define lanes_widen(from) ((float)*(from))
+#define lanes_plus(a, b) ((a) + (b))
+#define lanes_minus(a, b) ((a) - (b))
+#define lanes_times(a, b) ((a) * (b))
+#define lanes_over(a, b) ((a) / (b))
+#define multiply_add(a, b, c) ((a) * (b) + (c))
+#define lanes_lesser fminf
+#define lanes_greater fmaxf
+#define lanes_root sqrtf
+static inline Lanes lanes_with_bits(Lanes whole) {
+    int32_t bits = (int32_t)whole;
+    memcpy(&whole, &bits, sizeof bits);
+    return whole;
+}
+static inline void sum_each(Lanes a, Lanes b, Lanes c, Lanes d, float *out) {
+    out[0] = a, out[1] = b, out[2] = c, out[3] = d;
 }
 #endif

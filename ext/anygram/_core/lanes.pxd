@@ -1,5 +1,8 @@
 """Vectors of floats, for modules that are built once for each instruction set."""
 
+from libc.stdint cimport int8_t
+
+
 cdef extern from "lanes.h" nogil:
     enum:
         LANES
@@ -14,6 +17,15 @@ cdef extern from "lanes.h" nogil:
     Lanes lanes_load(const float* source)
     void lanes_store(float* target, Lanes lanes)
     Lanes lanes_of(float value)
+    Lanes lanes_widen(const int8_t* source)
+    Lanes plus "lanes_plus" (Lanes a, Lanes b)
+    Lanes minus "lanes_minus" (Lanes a, Lanes b)
+    Lanes times "lanes_times" (Lanes a, Lanes b)
+    Lanes over "lanes_over" (Lanes a, Lanes b)
+    Lanes lesser "lanes_lesser" (Lanes a, Lanes b)  # b where a is not a number
+    Lanes greater "lanes_greater" (Lanes a, Lanes b)
+    Lanes lanes_root(Lanes a)
+    Lanes lanes_with_bits(Lanes whole)  # the floats whose bits spell these whole numbers
     Lanes multiply_add(Lanes a, Lanes b, Lanes c)  # a * b + c
     void sum_each(Lanes a, Lanes b, Lanes c, Lanes d, float* out)  # four totals
     void divide_each(const float* above, const float* below, float* out)  # four quotients
@@ -23,3 +35,21 @@ cdef extern from "lanes.h" nogil:
 cdef enum:
     LINE = 16  # floats in a cache line
     GROUP = 4  # dot products taken together, which share one horizontal sum
+
+
+cdef inline Lanes odds_against(Lanes logits) noexcept nogil:
+    """exp(-x) to a float's last bits, with x held within 16 of zero so that nothing is certain."""
+    cdef Lanes x = greater(lesser(logits, lanes_of(16)), lanes_of(-16))
+    cdef Lanes rounder = lanes_of(12582912)  # 1.5 * 2 ** 23: adding it leaves no fraction
+    cdef Lanes twos = minus(multiply_add(x, lanes_of(-1.44269504), rounder), rounder)
+    cdef Lanes rest = minus(times(twos, lanes_of(-0.69314718)), x)
+    cdef Lanes series = multiply_add(rest, lanes_of(1.0 / 720), lanes_of(1.0 / 120))
+    series = multiply_add(rest, series, lanes_of(1.0 / 24))
+    series = multiply_add(rest, series, lanes_of(1.0 / 6))
+    series = multiply_add(rest, series, lanes_of(0.5))
+    series = multiply_add(rest, multiply_add(rest, series, lanes_of(1)), lanes_of(1))
+    return times(series, lanes_with_bits(times(plus(twos, lanes_of(127)), lanes_of(1 << 23))))
+
+
+cdef inline Lanes sigmoid(Lanes logits) noexcept nogil:
+    return over(lanes_of(1), plus(lanes_of(1), odds_against(logits)))

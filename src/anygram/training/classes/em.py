@@ -152,7 +152,7 @@ class _EM:
         self.powers = _powers(counts, power), _powers(transposed, power)
         totals = transposed.row_totals()
         self.seen = totals > 0
-        self.unigram = _unigram(totals, smoothing > 0)
+        self.unigram = unigram(totals, smoothing > 0)
         self.ones = np.ones(size, np.float32)
         memberships, joint = padded_zeros(size, classes), padded_zeros(size, classes)
         self.state = _State(memberships, joint, padded_zeros(1, classes)[0])
@@ -229,7 +229,7 @@ def _powers(counts: BigramCounts, power: float) -> Array | None:
     return (1 - (1 - power) * np.sqrt(np.minimum(novelty, 1))).astype(np.float32)
 
 
-def _unigram(totals: Floats, smooth: bool) -> Array:
+def unigram(totals: Floats, smooth: bool = True) -> Array:
     """Each symbol's probability, which EM only divides among the classes."""
     unseen = totals == 0
     unseen[START] = False

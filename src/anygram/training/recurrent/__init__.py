@@ -1,0 +1,1 @@
+"""Training the recurrent model: what to train, on what text, and each member."""
