@@ -93,10 +93,10 @@ cdef void read_context(
     memset(state, 0, member.width * sizeof(float))
     for back in range(length, 1, -1):
         fetch_bytes(row_of(member, here[-back]) + WRITTEN * member.width, 2 * member.width)
-    fetch_bytes(row_of(member, here[-1]), PARTS * member.width)
+    fetch_bytes(row_of(member, (here - 1)[0]), PARTS * member.width)
     for back in range(length, 1, -1):
         advance(member, here[-back], state, NULL)
-    advance(member, here[-1], state, hidden)
+    advance(member, (here - 1)[0], state, hidden)
 
 
 cdef inline void add_forks(
@@ -176,14 +176,16 @@ cdef void add_scores(
     for i in range(count):
         fetch_ahead(member, here + i, symbols + i, count - i)
         # With no cap the state runs on, since the gates let nothing through MAX_CONTEXT symbols.
-        if length == 0 or is_boundary(here[i - 1]) or length == reach < MAX_CONTEXT:
+        if is_boundary(symbols[i]):
+            length = 0
+        elif length == 0 or is_boundary(here[i - 1]) or length == reach < MAX_CONTEXT:
             length = context_length(here + i, reach)
             if length:
                 read_context(member, here + i, length, state, hidden)
         else:
             length = min(length + 1, reach)
             advance(member, here[i - 1], state, hidden)
-        if length and not is_boundary(symbols[i]):
+        if length:
             entry = member.entries + symbols[i]
             for k in range((entry.depth + GROUP - 1) // GROUP):
                 add_forks(

@@ -12,9 +12,9 @@ cdef enum:
     MOST = 0xFFFF
 
 
-cdef inline uint64_t slot_of(const symbol_t* last, int shift) noexcept nogil:
-    cdef uint64_t bits = (<uint64_t>last[-2] << 32 | last[-1]) * 0x9E3779B97F4A7C15ULL
-    return ((bits ^ bits >> 32) + last[0]) * 0xBF58476D1CE4E5B9ULL >> shift
+cdef inline uint64_t slot_of(const symbol_t* three, int shift) noexcept nogil:
+    cdef uint64_t bits = (<uint64_t>three[0] << 32 | three[1]) * 0x9E3779B97F4A7C15ULL
+    return ((bits ^ bits >> 32) + three[2]) * 0xBF58476D1CE4E5B9ULL >> shift
 
 
 def weights(const symbol_t[::1] ids, double power):
@@ -29,10 +29,10 @@ def weights(const symbol_t[::1] ids, double power):
     cdef uint64_t slot
     with nogil:
         for i in range(2, count):
-            prefetch(&counts[slot_of(&ids[min(i + AHEAD, count - 1)], shift)])
-            slot = slot_of(&ids[i], shift)
+            prefetch(&counts[slot_of(&ids[min(i + AHEAD, count - 1) - 2], shift)])
+            slot = slot_of(&ids[i - 2], shift)
             counts[slot] += counts[slot] < MOST
         for i in range(2, count):
-            prefetch(&counts[slot_of(&ids[min(i + AHEAD, count - 1)], shift)])
-            out[i] = levels[counts[slot_of(&ids[i], shift)]]
+            prefetch(&counts[slot_of(&ids[min(i + AHEAD, count - 1) - 2], shift)])
+            out[i] = levels[counts[slot_of(&ids[i - 2], shift)]]
     return np.asarray(out)

@@ -7,9 +7,9 @@ import numpy as np
 
 from anygram._core import simd
 from anygram.corpus.pairs import BigramCounts
-from anygram.formats.mapped import FileArray, stretch
+from anygram.formats.mapped import opened
 from anygram.parallel import pieces
-from anygram.symbols import MAX_CONTEXT, START, Array, Ids, Offsets
+from anygram.symbols import MAX_CONTEXT, START, Ids, Offsets
 from anygram.training.classes.em_pass import padded_zeros
 from anygram.training.recurrent.lesson import Lesson
 from anygram.training.recurrent.network import Member, Network, freeze, new_network
@@ -46,15 +46,17 @@ def fit_member(
 ) -> Fitted:
     """The result depends on the arguments alone. `check` is called often, and may raise to stop."""
     random = np.random.default_rng([seed, number])
-    ids, weights = _whole(lesson.ids), _whole(lesson.weights)
-    pairs = BigramCounts(*map(_whole, lesson.pairs))
+    ids, weights = opened(lesson.ids), opened(lesson.weights)
+    pairs = BigramCounts(*map(opened, lesson.pairs))
     network = new_network(pairs, lesson.counts, recipe, random)
     learner = new_learner(network, recipe, random)
     rates = np.array([recipe.row_rate, recipe.class_rate, recipe.node_rate])
 
     def learn(spans: Offsets, first_rate: float, last_rate: float) -> None:
         slices = pieces(spans, min(len(spans) // FEWEST_SLICES + 1, SLICE))
-        for part, share in zip(slices, np.linspace(first_rate, last_rate, len(slices)), strict=True):
+        for part, share in zip(
+            slices, np.linspace(first_rate, last_rate, len(slices)), strict=True
+        ):
             check()
             learner.learn(ids, weights, part, *(share * rates))
 
@@ -68,7 +70,9 @@ def fit_member(
         return Fitted(pilot, pilot)
 
     # As much other text goes between the held-out pieces, or the member would lean toward them.
-    held = np.tile(_spans(ids, lesson.held_from, len(ids)), (min(REVIEWS, int(recipe.epochs)) or 1, 1))
+    held = np.tile(
+        _spans(ids, lesson.held_from, len(ids)), (min(REVIEWS, int(recipe.epochs)) or 1, 1)
+    )
     mixed = np.concatenate([held, spans[random.integers(len(spans), size=len(held))]])
     learn(mixed[random.permutation(len(mixed))], 3 * recipe.last_rate, recipe.last_rate)
     return Fitted(pilot, freeze(network))
@@ -105,7 +109,3 @@ def _spans(ids: Ids, first: int, last: int) -> Offsets:
     within = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
     starts = np.repeat(starts + 1, counts) + STRIDE * within
     return np.column_stack([starts, np.minimum(starts + STRIDE, np.repeat(stops, counts))])
-
-
-def _whole(array: Array | FileArray) -> Array:
-    return stretch(array, 0, 1 << 62)

@@ -50,7 +50,9 @@ class Network(NamedTuple):
     nodes: Array  # each node's bias, and its sum of squares
 
 
-def new_network(pairs: BigramCounts, counts: Floats, recipe: Recipe, random: "Generator") -> Network:
+def new_network(
+    pairs: BigramCounts, counts: Floats, recipe: Recipe, random: "Generator"
+) -> Network:
     """Finds classes and a tree from an aggregate model of the pairs, and starts the vectors."""
     labels, children, leaves = _structure(pairs, counts, recipe, random)
     classes, width = int(labels.max()) + 1, recipe.width
