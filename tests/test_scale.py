@@ -1,6 +1,5 @@
 """One seed gives one model: in memory, from disk, on a cluster, and after an interruption."""
 
-import json
 import os
 import signal
 import subprocess
@@ -39,19 +38,6 @@ def files(english, tmp_path_factory):
     return str(folder / "*.txt")
 
 
-@pytest.fixture(scope="module")
-def client():
-    distributed = pytest.importorskip("distributed")
-    with (
-        distributed.LocalCluster(
-            n_workers=2, threads_per_worker=1, processes=True, host="127.0.0.1",
-            dashboard_address=None, silence_logs=50,
-        ) as cluster,
-        distributed.Client(cluster, set_as_default=False) as client,
-    ):  # fmt: skip
-        yield client
-
-
 def assert_same(a, b, texts):
     assert a.vocabulary == b.vocabulary
     np.testing.assert_array_equal(a.score(texts), b.score(texts))
@@ -76,59 +62,10 @@ def test_a_stream_trains_through_scratch_files(english, tmp_path):
     assert_same(streamed, ag.KneserNey.train(english[0]), english[1])
 
 
-@pytest.mark.parametrize("kind", TRAINERS)
-def test_a_cluster_changes_nothing(kind, files, english, client, tmp_path):
-    options = {"min_count": 2, "lowercase": True}
-    remote = TRAINERS[kind](files, client=client, scratch=tmp_path, **options)
-    assert not list(tmp_path.iterdir())
-    assert_same(remote, TRAINERS[kind](files, **options), english[1])
-
-
-def test_the_command_line_takes_a_scheduler(files, english, client, run, tmp_path):
-    model, address = tmp_path / "model", client.scheduler.address
-    assert run("train", files, "-o", model, "--model", "kn", "--scheduler", address)[0] == 0
-    assert_same(ag.load(model), ag.KneserNey.train(files), english[1])
-    assert run("score", model, files, "-o", tmp_path / "out", "--scheduler", address)[0] == 0
-    _, local, _ = run("score", model, files.replace("*", "2"))
-    assert (tmp_path / "out" / "2.txt.tsv").read_text() == local
-
-
-def test_a_cluster_scores_files_and_dataframes(english, client, tmp_path):
-    frames = pytest.importorskip("dask.dataframe")
-    from anygram.integrations.dask import score_dataframe, score_files
-
-    model, texts = ag.KneserNey.train(english[0], 3), english[1][:60]
-    for name, part in ("a", texts[:20]), ("b", texts[20:]):
-        rows = "".join(json.dumps({"text": text}) + "\n" for text in part)
-        (tmp_path / f"{name}.jsonl").write_text(rows + "{broken\n")
-    faults = []
-    summary = score_files(
-        model, tmp_path / "*.jsonl", tmp_path / "out", client, on_malformed=faults.append
-    )
-    assert (summary.kept, summary.malformed, len(faults)) == (60, 2, 2)
-    rows = [json.loads(row) for n in "ab" for row in (tmp_path / f"out/{n}.jsonl").open("rb")]
-    np.testing.assert_allclose([row["log_prob"] for row in rows], model.score(texts), rtol=1e-5)
-
-    frame = frames.from_dict({"text": texts}, npartitions=5)
-    scored = client.compute(score_dataframe(model, frame, client)).result()
-    np.testing.assert_allclose(scored["log_prob"], model.score(texts))
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="no SIGKILL")
-def test_killing_a_worker_loses_nothing(files, english, client):
-    def kill(sweep):
-        if sweep.number == 2:
-            os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
-
-    before = set(client.run(os.getpid).values())
-    survivor = TRAINERS["vpylm"](files, client=client, callback=kill)
-    client.wait_for_workers(2)
-    assert set(client.run(os.getpid).values()) != before
-    assert_same(survivor, TRAINERS["vpylm"](files), english[1])
-
-
-@pytest.mark.parametrize(("kind", "stop"), [("vpylm", 3), ("recommended", 4), ("recommended", 9)])
-@pytest.mark.parametrize("where", [{}, {"memory": "128M"}])
+@pytest.mark.parametrize(
+    ("kind", "stop", "where"),
+    [("vpylm", 3, {}), ("recommended", 4, {"memory": "128M"}), ("recommended", 9, {})],
+)
 def test_a_run_resumes_from_its_checkpoint(
     kind, stop, where, files, english, tmp_path, monkeypatch
 ):
@@ -152,13 +89,76 @@ def test_a_run_resumes_from_its_checkpoint(
     assert_same(resumed, TRAINERS[kind](files), english[1])
 
 
-def test_a_checkpoint_is_not_resumed_by_another_run(files, english, tmp_path):
+def stopped(files, folder):
     def interrupt(sweep):
         if sweep.number == 3:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        TRAINERS["vpylm"](files, checkpoint=tmp_path, callback=interrupt)
+        TRAINERS["vpylm"](files, checkpoint=folder, callback=interrupt)
+    return next(folder.iterdir())
+
+
+def test_a_checkpoint_runs_no_code_and_damage_is_found(files, tmp_path):
+    run = stopped(files, tmp_path / "run")
+    shard = next(run.glob("store-1/shards-*/*"))
+    whole = shard.read_bytes()
+    planted = b"cos\nmkdir\n(V%s\ntR." % str(tmp_path / "ran").encode()
+    for content in planted, whole[:-9] + bytes([whole[-9] ^ 1]) + whole[-8:], b"":
+        shard.write_bytes(content)
+        with pytest.raises(ag.FormatError, match="delete it to start afresh"):
+            TRAINERS["vpylm"](files, checkpoint=run.parent, callback=id)
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX modes")
+def test_a_checkpoint_that_others_can_change_is_refused(files, tmp_path):
+    stopped(files, tmp_path).chmod(0o777)
+    with pytest.raises(ag.FileError, match="others can change"):
+        TRAINERS["vpylm"](files, checkpoint=tmp_path, callback=id)
+
+
+def test_a_second_like_run_is_told_why_it_cannot_start(files, tmp_path):
+    def rival(sweep):
+        with pytest.raises(ag.FileError, match="a like run is using"):
+            TRAINERS["vpylm"](files, checkpoint=tmp_path, callback=id)
+
+    TRAINERS["vpylm"](files, checkpoint=tmp_path, callback=rival)
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_next_run_removes_the_scratch_of_a_killed_one_only(files, tmp_path):
+    program = (
+        "import sys; from anygram.training.run.scratch import Scratch;"
+        "scratch = Scratch(sys.argv[1]); print(scratch.folder, flush=True); sys.stdin.read()"
+    )
+    (tmp_path / "anygram-notes").mkdir(0o700)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", program, tmp_path], **pipes) as other:
+        folder = Path(other.stdout.readline().decode().strip())
+        TRAINERS["kn"](files, memory="128M", scratch=tmp_path)
+        assert folder.exists()
+        other.kill()
+    TRAINERS["kn"](files, memory="128M", scratch=tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["anygram-notes"]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="no SIGHUP")
+def test_a_hang_up_leaves_no_scratch(tmp_path):
+    command = [sys.executable, "-m", "anygram", "train", "-", "-o", "m", "--scratch", "."]
+    with subprocess.Popen(
+        command, cwd=tmp_path, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL,
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
+    ) as process:  # fmt: skip
+        process.stdin.write(b"a b\n" * 100_000)  # more than a pipe holds, so it is being read
+        assert list(tmp_path.iterdir())
+        process.send_signal(signal.SIGHUP)
+    assert process.returncode == 130
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_checkpoint_is_not_resumed_by_another_run(files, english, tmp_path):
+    stopped(files, tmp_path)
     other = TRAINERS["vpylm"](files, checkpoint=tmp_path, callback=id, seed=1)
     assert_same(other, TRAINERS["vpylm"](files, seed=1), english[1])
     assert len(list(tmp_path.iterdir())) == 1

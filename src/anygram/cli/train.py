@@ -29,6 +29,9 @@ from anygram.models.trainers import notes, options_of, train_file
 @click.option("--classes", type=int, help="aggregate: the number of classes.")
 @click.option("--iterations", type=int, help="aggregate: passes of EM.")
 @click.option("--smoothing", type=float, help="aggregate: 0 gives the textbook EM.")
+@click.option("--width", type=int, help="recurrent: the size of a word's vectors.")
+@click.option("--members", type=int, help="recurrent: networks that are averaged.")
+@click.option("--epochs", type=int, help="recurrent: passes over the text.")
 @click.option("--words", type=FILE, help="aggregate, additive: names the rows of bigram counts.")
 @click.option(
     "--max-size", metavar="SIZE", help="recommended: the best model that fits, as in 25M."

@@ -1,19 +1,55 @@
-"""Scoring on Dask. The model goes to each worker once, whatever the number of tasks."""
+"""Scoring on Dask, of files on a shared disk or in any store that fsspec reaches."""
 
 import os
-from collections.abc import Callable, Iterable
+import pickle
+import re
+import shutil
+import tempfile
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from anygram.analysis.collection import COLUMNS, Summary, score_file, score_texts
 from anygram.corpus.sources import corpus_files
-from anygram.errors import FileError, InputError, OptionError
+from anygram.errors import AnygramError, FileError, InputError, OptionError, check_path, require
 from anygram.formats.files import FileName, extension
+from anygram.formats.guard import check_output
 from anygram.models.base import Model
 from anygram.models.loading import load
-from anygram.training.run.cluster import connected, results
+from anygram.training.run.cluster import connect, connected, results, say_if_idle
+from anygram.training.run.scratch import Scratch
 
 ROWS_KEPT = (".jsonl", ".ndjson", ".json", ".parquet", ".pq")
+_URL = re.compile(r"([a-z][a-z0-9+]+)://?")  # a Path drops the second slash
+
+StorageOptions = Mapping[str, Any] | None
+
+
+class _Place(NamedTuple):
+    """A file or a folder. `store` is an fsspec file system, or None for the local one."""
+
+    path: str
+    store: Any = None
+
+    def __str__(self) -> str:
+        return self.store.unstrip_protocol(self.path) if self.store else self.path
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.path)
+
+
+class _Parcel:
+    """A model that travels as one string of bytes, so that its arrays arrive aligned."""
+
+    def __init__(self, pickled: bytes) -> None:
+        self.model: Model = pickle.loads(pickled)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Parcel, (pickle.dumps(self.model, 5),)
 
 
 def score_files(
@@ -22,72 +58,197 @@ def score_files(
     folder: FileName,
     client: Any,
     *,
+    storage_options: StorageOptions = None,
     on_malformed: Callable[[str], object] | None = None,
     **options: Any,
 ) -> Summary:
     """Has workers score each file into one of the same name in a folder; plain text gains `.tsv`.
 
-    Takes the options of `anygram.score_file`. Workers must see the files and the folder.
+    Takes the options of `anygram.score_file`. A name may be a URL such as s3://crawl/*.jsonl, which
+    fsspec opens with `storage_options`; other names must be on a disk that the workers see.
     """
-    names = [sources] if isinstance(sources, (str, os.PathLike)) else sources
-    paths = [path.absolute() for path in corpus_files(list(map(Path, names)))]
-    if not paths or not all(path.is_file() for path in paths):
-        raise InputError("a cluster scores files; name at least one, and no stream")
+    names = [sources] if isinstance(sources, (str, os.PathLike)) else list(sources)
+    inputs = [file for name in names for file in _files(name, storage_options)]
+    if not inputs:
+        raise InputError("there is nothing to score; name at least one file")
     if os.fspath(folder) == "-":
         raise OptionError("a cluster writes a file for each input; name a folder with -o")
-    outputs = [
-        Path(folder, path.name + ("" if extension(path) in ROWS_KEPT else ".tsv")).absolute()
-        for path in paths
-    ]
-    if len(set(outputs)) < len(outputs):
-        raise InputError("two files have one name, and so would their results; rename one")
-    try:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise FileError(f"cannot make the folder {folder}: {error.strerror}") from error
+    target = _place(folder, storage_options)
+    outputs = _outputs(inputs, target)
 
     options = {**options, "threads": options.get("threads") or 1, "progress": False}
-    total = Summary()
-    with connected(client) as client:
-        shared, tolerant = _broadcast(model, client), on_malformed is not None
-        tasks = [
-            client.submit(_score_file, shared, path, output, tolerant, options, pure=False)
-            for path, output in zip(paths, outputs, strict=True)
-        ]
-        for summary, faults in results(tasks):
-            total = Summary(*(a + b for a, b in zip(total, summary, strict=True)))
-            for fault in faults if on_malformed is not None else ():
-                on_malformed(fault)  # type: ignore[misc]
+    total, tasks = Summary(), []
+    with connected(client) as client, _staging(target) as staging:
+        parcel, tolerant = _sent(model, client, storage_options), on_malformed is not None
+        try:
+            for files in zip(inputs, outputs, strict=True):
+                task = _Task(*files, staging, tolerant, options)
+                tasks.append(client.submit(task, parcel, key=f"score-{os.urandom(8).hex()}"))
+            for summary, faults in results(tasks):
+                total = Summary(*(a + b for a, b in zip(total, summary, strict=True)))
+                for fault in faults if on_malformed is not None else ():
+                    on_malformed(fault)  # type: ignore[misc]
+        finally:
+            client.cancel(tasks)
     return total
 
 
 def score_dataframe(
     model: Model | FileName, frame: Any, client: Any, field: str = "text", adapt: str | None = None
 ) -> Any:
-    """A lazy Dask dataframe with the columns log_prob, symbols, oov and perplexity added."""
+    """A lazy Dask dataframe with the columns log_prob, symbols, oov and perplexity added.
+
+    Given an address, it makes that cluster Dask's default, so that the frame is computed there.
+    """
     if field not in frame.columns:
         raise InputError(f"there is no column {field!r}; there are {list(frame.columns)}")
-    import dask
-
+    if taken := [name for name in COLUMNS if name in frame.columns]:
+        raise InputError(f"a score would replace the column {taken[0]!r}; rename it first")
+    client = _default_client(client) if isinstance(client, str) else connect(client)
+    say_if_idle(client)
     kinds = dict(zip(COLUMNS, ("float64", "int64", "int64", "float64"), strict=True))
     meta = frame._meta.assign(**dict.fromkeys(COLUMNS, 0)).astype(kinds)
-    shared = dask.delayed(_broadcast(model, client))
-    return frame.map_partitions(_score_partition, shared, field, adapt, meta=meta)
+    parcel = require("dask", "dask").delayed(_sent(model, client, None))
+    return frame.map_partitions(_score_partition, parcel, field, adapt, meta=meta)
 
 
-def _broadcast(model: Model | FileName, client: Any) -> Any:
-    return client.scatter(
-        model if isinstance(model, Model) else load(model), broadcast=True, hash=False
-    )
+@cache
+def _default_client(address: str) -> Any:
+    return connect(address, default=True)
 
 
-def _score_file(
-    model: Model, path: Path, output: Path, tolerant: bool, options: dict[str, Any]
-) -> tuple[Summary, list[str]]:
-    faults: list[str] = []
-    on_malformed = faults.append if tolerant else None
-    return score_file(model, path, output, on_malformed=on_malformed, **options), faults
+def _score_partition(frame: Any, parcel: _Parcel, field: str, adapt: str | None) -> Any:
+    return frame.assign(**score_texts(parcel.model, frame[field], adapt=adapt, threads=1))
 
 
-def _score_partition(frame: Any, model: Model, field: str, adapt: str | None) -> Any:
-    return frame.assign(**score_texts(model, frame[field], adapt=adapt, threads=1))
+def _sent(model: Model | FileName, client: Any, storage_options: StorageOptions) -> Any:
+    """A future for a model. The scheduler keeps its bytes, so it outlives every worker."""
+    with ExitStack() as stack, warnings.catch_warnings():
+        if not isinstance(model, Model):
+            model = load(_fetched(_place(model, storage_options), stack))
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return client.submit(_Parcel, pickle.dumps(model, 5), pure=False)
+
+
+class _Task(NamedTuple):
+    """Scores one file. It may run twice, or die at any point, and leaves no part of a result."""
+
+    source: _Place
+    output: _Place
+    staging: Path | None
+    tolerant: bool
+    options: dict[str, Any]
+
+    def __call__(self, parcel: _Parcel) -> tuple[Summary, list[str]]:
+        faults: list[str] = []
+        with ExitStack() as stack:
+            if self.staging is not None and not self.staging.is_dir():
+                raise FileError(f"a worker cannot see {self.staging.parent}; name a shared folder")
+            source = _fetched(self.source, stack)
+            result = _new_folder(self.staging, stack) / self.output.name
+            try:
+                summary = score_file(
+                    parcel.model, source, result,
+                    on_malformed=faults.append if self.tolerant else None, **self.options,
+                )  # fmt: skip
+            except AnygramError as error:
+                raise type(error)(str(error).replace(source, str(self.source))) from None
+            with _storage_errors("write", self.output):
+                if self.output.store:
+                    self.output.store.put_file(str(result), self.output.path)
+                else:
+                    if os.path.exists(self.output.path):
+                        shutil.copymode(self.output.path, result)
+                    result.replace(self.output.path)
+        return summary, [fault.replace(source, str(self.source)) for fault in faults]
+
+
+def _place(name: FileName, storage_options: StorageOptions) -> _Place:
+    name = check_path("a file's name", name)
+    name = re.sub(r"^file:(?://)?(?:/(?=\w:))?", "", name)  # local, so that the guard sees it
+    url = _URL.match(name.replace(os.sep, "/"))
+    if url is None or os.path.exists(name):
+        return _Place(name if name == "-" else os.path.abspath(os.path.expanduser(name)))
+    name = f"{url[1]}://{name[url.end() :].replace(os.sep, '/')}"
+    with _storage_errors("open", name):
+        store, path = require("fsspec", "dask").core.url_to_fs(name, **storage_options or {})
+        store.invalidate_cache()
+    return _Place(path, store)
+
+
+def _files(name: FileName, storage_options: StorageOptions) -> list[_Place]:
+    """The files that a name, a pattern or a folder stands for."""
+    place = _place(name, storage_options)
+    if place.store is None:
+        paths = corpus_files(Path(place.path))
+        if not all(path.is_file() for path in paths):
+            raise InputError("a cluster scores files, not streams")
+        return [_Place(str(path)) for path in paths]
+    with _storage_errors("read", place):
+        listing = place.store.glob if "*" in place.path or "?" in place.path else place.store.find
+        found = listing(place.path, detail=True) or place.store.glob(place.path, detail=True)
+    if files := [_Place(p, place.store) for p in sorted(found) if found[p]["type"] == "file"]:
+        return files
+    raise FileError(f"no such file: {str(place)!r}; check the name")
+
+
+def _outputs(inputs: list[_Place], folder: _Place) -> list[_Place]:
+    """Where each input's result goes, which is never where an input is."""
+    names = [file.name + ("" if extension(file.name) in ROWS_KEPT else ".tsv") for file in inputs]
+    if len(set(names)) < len(names):
+        raise InputError("two files have one name, and so would their results; rename one")
+    outputs = [_Place(f"{folder.path.rstrip('/')}/{name}", folder.store) for name in names]
+    if clashes := set(map(str, outputs)) & set(map(str, inputs)):
+        raise FileError(f"{min(clashes)} is also an input; choose another folder")
+    with _storage_errors("make the folder", folder):
+        (folder.store or os).makedirs(folder.path, exist_ok=True)
+    if folder.store is None:
+        # Only the input with an output's own inode can be that output under another name.
+        by_inode = {os.stat(file.path).st_ino: file.path for file in inputs if not file.store}
+        for path, _ in outputs:
+            check_output(path, [os.path.exists(path) and by_inode.get(os.stat(path).st_ino)])
+    return outputs
+
+
+@contextmanager
+def _staging(folder: _Place) -> Iterator[Path | None]:
+    """A hidden folder for unfinished results, on the disk where they will end."""
+    if folder.store:
+        yield None
+        return
+    staging = Path(folder.path, f".{os.urandom(6).hex()}.partial")
+    staging.mkdir()
+    try:
+        yield staging
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def _new_folder(staging: Path | None, stack: ExitStack) -> Path:
+    if staging is not None:
+        return Path(tempfile.mkdtemp(dir=staging))
+    scratch = Scratch()
+    stack.callback(scratch.remove)
+    return scratch.folder
+
+
+def _fetched(file: _Place, stack: ExitStack) -> str:
+    """A local name for a file, which lasts as long as the stack."""
+    if file.store is None:
+        return file.path
+    copy = _new_folder(None, stack) / "fetched" / file.name
+    copy.parent.mkdir()
+    with _storage_errors("read", file):
+        file.store.get_file(file.path, str(copy))
+    return str(copy)
+
+
+@contextmanager
+def _storage_errors(action: str, place: object) -> Iterator[None]:
+    try:
+        yield
+    except (AnygramError, MemoryError):
+        raise
+    except Exception as error:  # each store's client has errors of its own
+        reason = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
+        raise FileError(f"cannot {action} {place}: {reason}") from error

@@ -17,6 +17,7 @@ KINDS = {
     "kn": Kind("kneser_ney.KneserNey", trainable=True),
     "additive": Kind("additive.Additive", trainable=True),
     "aggregate": Kind("aggregate.Aggregate", trainable=True),
+    "recurrent": Kind("recurrent.Recurrent", trainable=True),
     "backoff": Kind("backoff.Backoff"),
     "classifier": Kind("labelled.Labelled"),
     "kenlm": Kind("kenlm_binary.KenLMBinary"),

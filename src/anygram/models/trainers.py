@@ -62,10 +62,10 @@ def notes(model: Model, written: Export | Rounding | None = None) -> Iterator[st
     if copied := info.get("copied"):
         share = copied / (copied + info["tokens"])
         yield f"left out {copied:,} symbols ({share:.0%}) that copy earlier text"
-    if orders := info.get("fallback_orders"):
+    if orders := getattr(model, "fallback_orders", ()):
         listed = ", ".join(map(str, orders))
         yield f"the counts give no discounts at order {listed}, so 0.5, 1 and 1.5 stand in"
-    if "prune" in info and (kept := getattr(written, "ngrams", None) or info.get("ngrams")):
+    if "prune" in info and (kept := getattr(model, "ngrams", ())):
         yield "kept " + ", ".join(f"{count:,} {n}-grams" for n, count in enumerate(kept, 1))
     if written is not None:
         yield str(written)

@@ -5,6 +5,7 @@ held, and the model is the one that threads would have given.
 """
 
 import itertools
+import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -20,7 +21,7 @@ from anygram.corpus import Corpus, Tokenizer, Vocabulary, read
 from anygram.corpus.reading import Piece, Tally, check_options, final_tokenizer, remap, scan
 from anygram.corpus.sources import corpus_files
 from anygram.corpus.spool import check_length
-from anygram.errors import FileError, InputError, OptionError, require
+from anygram.errors import AnygramError, FileError, InputError, OptionError, require
 from anygram.formats.mapped import FileArray
 from anygram.symbols import Array, Offsets
 from anygram.training.run.job import Job
@@ -32,21 +33,42 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-@contextmanager
-def connected(client: Any) -> Iterator[Any]:
-    """A Dask client as it is, or one for a scheduler's address that lasts for the block."""
+def connect(client: Any, default: bool = False) -> Any:
+    """A Dask client as it is, or a new one for a scheduler's address."""
     distributed = require("distributed", "dask")
     if isinstance(client, distributed.Client):
-        yield client
-        return
+        return client
     if not isinstance(client, str):
         raise OptionError(f"client must be a Dask Client or a scheduler's address, not {client!r}")
     try:
-        opened = distributed.Client(client, set_as_default=False, timeout=10)
+        return distributed.Client(client, set_as_default=default, timeout=10)
     except (OSError, ValueError) as error:
         raise FileError(f"cannot reach a Dask scheduler at {client}; check the address") from error
-    with opened:
+
+
+@contextmanager
+def connected(client: Any) -> Iterator[Any]:
+    """The same for one block, which begins when the cluster has a worker."""
+    opened = connect(client)
+    try:
+        if say_if_idle(opened):
+            # Waiting on a task, and not on the workers, makes an adaptive cluster start some.
+            opened.submit(int, pure=False).result()
         yield opened
+    except require("distributed", "dask").KilledWorker as error:
+        raise AnygramError(
+            "one task was running each time that a worker died; give the workers more memory"
+        ) from error
+    finally:
+        if opened is not client:
+            opened.close()
+
+
+def say_if_idle(client: Any) -> bool:
+    """Whether a cluster has no workers yet, as when they wait in a batch queue."""
+    if idle := not client.nthreads():
+        logging.getLogger("anygram").warning("the cluster has no workers yet; waiting for one")
+    return idle
 
 
 def results(futures: list[Any]) -> Iterator[Any]:
