@@ -84,8 +84,8 @@ def test_a_null_text_passes_no_threshold(run, saved, tmp_path):
 
 @pytest.mark.parametrize(("name", "delimiter"), [("out.tsv", "\t"), ("out.csv", ",")])
 def test_text_survives_quoting_and_no_formula_does(run, saved, tmp_path, name, delimiter):
-    plain = ["a\tb", "a,b", '"quoted" word', 'a ""', "naïve 日本", "a=b"]
-    formulas = ["=1+1", "+1", "-5, then", "@sum", '  ="a"', "\tx"]
+    plain = ["a\tb", "a,b", '"quoted" word', 'a ""', "naïve 日本", "a=b", "+7", "-5", "-1.5e3", "-"]
+    formulas = ["=1+1", "+1+1", "-5, then", "@sum", '  ="a"', "\tx"]
     source = write(tmp_path / "text.txt", plain + formulas)
     assert run("score", saved, source, "--with-text", "-o", tmp_path / name)[0] == 0
     rows = table((tmp_path / name).read_text(encoding="utf-8"), delimiter)
@@ -120,7 +120,7 @@ def test_a_fasta_record_is_one_row(run, genome, tmp_path):
     assert [float(row["log_prob"]) for row in rows] == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("name", ["reads.fq", "kept.fa.gz", "kept.mid"])
+@pytest.mark.parametrize("name", ["kept.fa.gz", "kept.mid"])
 @pytest.mark.parametrize("flags", [[], ["--no-scores"]])
 def test_rows_are_not_passed_off_as_records(run, genome, tmp_path, name, flags):
     reads = write(tmp_path / "reads.fq", ["@name", "ACGT", "+", "IIII"])
@@ -167,7 +167,8 @@ def test_two_processes_share_the_pages_of_one_file(english, saved, tmp_path):
     path = tmp_path.resolve() / "shared.anygram"  # which this process never maps
     path.write_bytes(saved.read_bytes())
     script = (
-        "import sys, anygram; model = anygram.load(sys.argv[1]);"
+        "import sys, anygram.formats.native; anygram.formats.native.SMALL = 0;"
+        "model = anygram.load(sys.argv[1]);"
         "print(model.perplexity(sys.argv[2]), flush=True); sys.stdin.read()"
     )
     command = [sys.executable, "-c", script, path, write(tmp_path / "a.txt", english[0][:1500])]

@@ -7,6 +7,7 @@ import click
 
 from anygram.cli import columns
 from anygram.cli.common import FILE, encoding_option, threads_option
+from anygram.formats.tables.writing import write_columns
 from anygram.models.loading import load
 
 
@@ -41,4 +42,4 @@ def command(
         return
     table = {name: column for name, column in vars(found).items() if name != "posterior"}
     table |= {f"p{length}": column for length, column in enumerate(found.posterior.T)}
-    columns.write_columns(table, output, kind)
+    write_columns(table, output, kind)

@@ -9,6 +9,7 @@ import numpy as np
 from anygram.cli import columns
 from anygram.cli.common import FILE, given
 from anygram.formats.output import printable
+from anygram.formats.tables.writing import write_columns
 from anygram.models.loading import load
 
 
@@ -38,4 +39,4 @@ def command(model: Path, output: Path, kind: str | None, **options: Any) -> None
         "count": np.array([phrase.occurrences for phrase in found]),
         "phrase": np.array([phrase.text for phrase in found], object),
     }
-    columns.write_columns(table, output, kind)
+    write_columns(table, output, kind)

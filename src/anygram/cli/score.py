@@ -5,33 +5,33 @@ from typing import Any
 
 import click
 
-from anygram.analysis.collection import FORMATS, score_file
-from anygram.cli.common import FILE, adapt_option, encoding_option, threads_option
+from anygram.analysis.collection import score_file
+from anygram.cli import columns
+from anygram.cli.common import FILE, adapt_option, threads_option
+from anygram.cli.reading import source_options
 from anygram.formats.output import printable
 
 
 @click.command("score")
 @click.argument("model", type=FILE)
 @click.argument("texts", metavar="TEXT...", nargs=-1, required=True, type=FILE)
-@click.option("-o", "--output", type=FILE, default="-", help="A file, compressed by its extension.")
-@click.option("--field", help="The field that holds the text, as in meta.body.  [default: text]")
-@click.option("--format", type=click.Choice(FORMATS), help="[default: by the extension]")
+@columns.output_option
+@columns.to_option
 @click.option("--max-perplexity", type=float, help="Keep only the rows at or below this.")
 @click.option("--min-perplexity", type=float, help="Keep only the rows at or above this.")
-@click.option("--with-text", is_flag=True, help="Plain text: add each line as a last column.")
+@click.option("--with-text", is_flag=True, help="Plain text or records: add the text as a column.")
 @click.option("--no-scores", is_flag=True, help="Write the rows that are kept as they came.")
-@click.option("--prefix", default="", help="Put this before the names of the new fields.")
-@click.option("--skip-malformed", is_flag=True, help="Report each malformed row and go on.")
+@columns.prefix_option
 @adapt_option
-@encoding_option
+@source_options
 @threads_option
 @click.option("--scheduler", metavar="ADDRESS", help="Score on a Dask cluster, into the folder -o.")
 def command(
     model: Path, texts: tuple[Path, ...], no_scores: bool, skip_malformed: bool, **options: Any
 ) -> None:
-    """Score each row of TEXT: plain text, JSON Lines, Parquet, FASTA or MIDI.
+    """Score each row of TEXT: a line, a table's row, a FASTA or FASTQ record, or a tune.
 
-    A row gets log_prob (natural), symbols, oov and perplexity.
+    A row gets log_prob (natural), symbols, oov and perplexity. With --group, each sequence does.
     """
     options |= {"scores": not no_scores, "on_malformed": _say if skip_malformed else None}
     output, scheduler = options.pop("output"), options.pop("scheduler")

@@ -7,6 +7,7 @@ import click
 
 from anygram.cli import columns
 from anygram.cli.common import FILE, adapt_option, encoding_option, threads_option
+from anygram.formats.tables.writing import write_columns
 from anygram.models.loading import load
 
 
@@ -33,4 +34,4 @@ def command(
         from anygram.analysis.order_plots import plot_surprisal
 
         columns.save_figure(plot_surprisal(table, window), plot)
-    columns.write_columns(table, output, kind)
+    write_columns(table, output, kind)

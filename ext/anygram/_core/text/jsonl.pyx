@@ -28,7 +28,7 @@ cdef struct Span:
 
 
 cdef inline const uint8_t* skip_space(const uint8_t* at) noexcept nogil:
-    while at[0] == b" " or at[0] == b"\t":
+    while at[0] in b" \t\r":
         at += 1
     return at
 
@@ -166,12 +166,14 @@ cdef inline Span span_of(bytes data):
 
 
 @cython.final
+@cython.internal
 cdef class Reader:
     cdef const uint8_t* limit  # the end of the input
     cdef uint8_t* text  # where the next text goes; until then, room for a key
-    cdef uint8_t* head  # where the next member that is kept goes
-    cdef Span replaced[4]
-    cdef int replaced_count
+    cdef const uint8_t* last  # the end of the row's last member
+    cdef const Span* reserved  # names that no row should have
+    cdef int reserved_count
+    cdef int clash  # one of them that a row has, or -1
 
     cdef const uint8_t* skip_value(self, const uint8_t* at, int depth) noexcept nogil:
         cdef Span unused
@@ -207,19 +209,16 @@ cdef class Reader:
     ) noexcept nogil:
         """Finds the member called `field`, or else follows the name's part before a dot.
 
-        Of members with one name the last counts. At depth 1, those not replaced go to `head`.
+        Of members with one name the last counts.
         """
-        cdef const uint8_t* member = at + 1
         cdef const uint8_t* value
         cdef const uint8_t* dot = NULL
-        cdef uint8_t* first = self.head
         cdef Span key = Span(NULL, 0), exact = Span(NULL, 0)
-        cdef bint kept
         cdef int i
         found.start = NULL
         if field.start:
             dot = <const uint8_t*>memchr(field.start, b".", field.length)
-        at = skip_space(member)
+        at = skip_space(at + 1)
         if depth > DEEPEST:
             return NULL
         if at[0] == b"}":
@@ -234,9 +233,9 @@ cdef class Reader:
             if value[0] != b":":
                 return NULL
             value = skip_space(value + 1)
-            kept = depth == 1
-            for i in range(self.replaced_count if kept else 0):
-                kept &= not same(key, self.replaced[i])
+            for i in range(self.reserved_count if depth == 1 else 0):
+                if same(key, self.reserved[i]):
+                    self.clash = i
 
             if dot and same(key, Span(field.start, dot - field.start)):
                 found.start = NULL
@@ -253,18 +252,13 @@ cdef class Reader:
                     exact = Span(value, at - value)
             if at == NULL:
                 return NULL
-            if kept:
-                self.head[0] = b"{" if self.head == first else b","
-                memcpy(self.head + 1, member, at - member)
-                self.head += at - member + 1
-
+            self.last = at
             at = skip_space(at)
             if at[0] != b",":
                 if exact.start:
                     found[0] = exact
                 return at + 1 if at[0] == b"}" else NULL
-            member = at + 1
-            at = skip_space(member)
+            at = skip_space(at + 1)
         return NULL
 
     cdef Row read(self, const uint8_t* at, Span field) noexcept nogil:
@@ -283,32 +277,36 @@ cdef class Reader:
         return TEXT
 
 
-def extract(bytes data, bytes field, list replaced):
-    """Returns each line's kind of Row, its text, its head, and where each head stops.
+def extract(bytes data, bytes field, list reserved):
+    """Returns each line's kind of Row, the texts, the lines' starts and heads, and a clash.
 
-    The texts are a line each, empty unless the kind is TEXT. A head is the object without its
-    closing brace and without the members named in `replaced`.
+    Each line of the kind TEXT or NULL_TEXT gives a line of the texts. A head is where the object's
+    last member stops. The clash is the index of a name in `reserved` that some row has, or -1.
     """
-    if not data.endswith(b"\n") or len(replaced) > 4:
-        raise ValueError("the data must be whole lines, with at most four members replaced")
+    if not data.endswith(b"\n"):
+        raise ValueError("the data must be whole lines")
     cdef Py_ssize_t row, rows = np.count_nonzero(np.frombuffer(data, np.uint8) == 10)
-    kind_array, end_array = np.empty(rows, np.uint8), np.empty(rows, np.int64)
-    text_array, head_array = np.empty(len(data), np.uint8), np.empty(len(data), np.uint8)
-    cdef uint8_t[::1] kinds = kind_array, texts = text_array, heads = head_array
-    cdef int64_t[::1] ends = end_array
+    kind_array, bound_array = np.empty(rows, np.uint8), np.empty((2, rows), np.int64)
+    cdef uint8_t[::1] kinds = kind_array, texts = np.empty(len(data), np.uint8)
+    cdef uint8_t[::1] memory = np.empty((len(reserved) + 1) * sizeof(Span), np.uint8)
+    cdef int64_t[:, ::1] bounds = bound_array
+    cdef Span* names = <Span*>&memory[0]
     cdef Span wanted = span_of(field)
-    cdef const uint8_t* at = span_of(data).start
+    cdef const uint8_t* first = span_of(data).start
+    cdef const uint8_t* at = first
     cdef Reader reader = Reader()
-    reader.limit, reader.text, reader.head = at + len(data), &texts[0], &heads[0]
-    reader.replaced_count = len(replaced)
-    for row in range(reader.replaced_count):
-        reader.replaced[row] = span_of(replaced[row])
+    reader.limit, reader.text = at + len(data), &texts[0]
+    reader.reserved, reader.reserved_count, reader.clash = names, len(reserved), -1
+    for row in range(len(reserved)):
+        names[row] = span_of(reserved[row])
     with nogil:
         for row in range(rows):
+            reader.last = at
             kinds[row] = reader.read(at, wanted)
-            reader.text[0] = b"\n"
-            reader.text += 1
-            ends[row] = reader.head - &heads[0]
+            if kinds[row] <= NULL_TEXT:
+                reader.text[0] = b"\n"
+                reader.text += 1
+            bounds[0, row], bounds[1, row] = at - first, reader.last - first
             at = <const uint8_t*>memchr(at, b"\n", reader.limit - at) + 1
     lines = PyBytes_FromStringAndSize(<char*>&texts[0], reader.text - &texts[0])
-    return kind_array, lines, head_array, end_array
+    return kind_array, lines, bound_array[0], bound_array[1], reader.clash

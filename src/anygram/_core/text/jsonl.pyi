@@ -11,5 +11,5 @@ class Row(IntEnum):
     NOT_TEXT = 5
 
 def extract(
-    data: bytes, field: bytes, replaced: list[bytes]
-) -> tuple[Array, bytes, Array, Offsets]: ...
+    data: bytes, field: bytes, reserved: list[bytes]
+) -> tuple[Array, bytes, Offsets, Offsets, int]: ...

@@ -1,0 +1,1 @@
+"""Users' tables, in and out. Only `options` and `cells` can be imported without loading Arrow."""

@@ -1,0 +1,74 @@
+"""Parquet, a batch at a time, with its schema and compression kept."""
+
+import json
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from anygram.errors import InputError
+from anygram.formats.tables import arrays
+from anygram.formats.tables.rows import Parse, Rows, counted
+
+BATCH_BYTES = 1 << 22
+BATCH_ROWS = 1 << 15  # a dictionary-encoded column is far larger than the file says
+CODECS = ("SNAPPY", "GZIP", "BROTLI", "ZSTD", "LZ4")
+STORAGE = b"anygram:parquet"  # marks a schema with the options that write it as it was stored
+NANOSECOND_REACH = 2**63 // 1000  # in microseconds
+
+
+def read_parquet(stream: BinaryIO, source: str) -> Iterator[Parse]:
+    try:
+        file = pq.ParquetFile(stream)
+        old_times = [column.path for column in file.schema if column.physical_type == "INT96"]
+        opened = partial(pq.ParquetFile, stream, buffer_size=1 << 20, pre_buffer=False)
+        file = opened(coerce_int96_timestamp_unit="us")
+        if old_times and _within_nanoseconds(file, old_times):
+            file = opened()
+        groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
+        codec = groups[0].column(0).compression if groups and groups[0].num_columns else None
+        storage = {
+            "compression": codec if codec in CODECS else "NONE",
+            "use_deprecated_int96_timestamps": bool(old_times),
+        }
+        metadata = (file.schema_arrow.metadata or {}) | {STORAGE: json.dumps(storage)}
+        schema, row = file.schema_arrow.with_metadata(metadata), 1
+        if file.metadata.num_rows == 0:
+            yield partial(Rows, schema.empty_table(), source, str)
+        for index, group in enumerate(groups):
+            size = min(1 + BATCH_BYTES * group.num_rows // (group.total_byte_size + 1), BATCH_ROWS)
+            for batch in file.iter_batches(size, [index], use_threads=False):
+                table = pa.Table.from_batches([batch], schema)
+                yield partial(Rows, table, source, counted("row", row))
+                row += len(batch)
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        reason = " ".join(str(error).split())[:160]
+        raise InputError(f"{source} is not readable Parquet ({reason}); copy it again") from error
+
+
+def _within_nanoseconds(file: Any, paths: list[str]) -> bool:
+    """Whether INT96 times fit Arrow's finest unit, which spans only the years 1678 to 2261."""
+    for batch in file.iter_batches(columns=paths, use_threads=False):
+        for column in batch.columns:
+            if not pa.types.is_timestamp(column.type):
+                return False
+            if (pc.max(pc.abs(column.cast(pa.int64()))).as_py() or 0) >= NANOSECOND_REACH:
+                return False
+    return True
+
+
+def write_parquet(stream: BinaryIO, first: Any, rest: Iterable[Any]) -> None:
+    storage = json.loads(arrays.marked(first.schema, STORAGE) or "{}")
+    first = arrays.unmarked(first)
+    with pq.ParquetWriter(stream, first.schema, **storage) as file:
+        held, size = [first], first.nbytes
+        for table in map(arrays.unmarked, rest):
+            if size >= BATCH_BYTES:  # a strict filter would otherwise leave tiny row groups
+                file.write_table(pa.concat_tables(held))
+                held, size = [], 0
+            held.append(table)
+            size += table.nbytes + 1024
+        file.write_table(pa.concat_tables(held))

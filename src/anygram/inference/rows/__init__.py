@@ -1,0 +1,1 @@
+"""Users' rows on their way through a model: read in batches, given new columns, and written."""

@@ -1,0 +1,175 @@
+"""Rows with their new columns: streamed to a file, or gathered in memory."""
+
+from collections.abc import Iterable
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from anygram._core.text.rows import Style, compose
+from anygram.corpus.parts import Lines
+from anygram.corpus.units import FORMATS
+from anygram.errors import OptionError
+from anygram.formats.files import FileName, extension
+from anygram.formats.guard import check_output
+from anygram.formats.tables import arrays
+from anygram.formats.tables.jsonl import JsonRows
+from anygram.formats.tables.options import TABLE_FORMATS, is_table, taken_name
+from anygram.formats.tables.settling import settled
+from anygram.formats.tables.writing import Piece, output_format, render, write_pieces
+from anygram.inference.rows.batch import Added, Batch
+from anygram.inference.rows.source import RowSource
+from anygram.parallel import thread_map
+from anygram.symbols import Offsets
+
+Results = Iterable[tuple[Batch, Added]]
+
+
+def write_rows(
+    source: RowSource,
+    results: Results,
+    output: FileName = "-",
+    to: str | None = None,
+    *,
+    default: str | None = None,
+    threads: int | None = None,
+) -> None:
+    """Writes each batch's rows beside their new columns, in constant memory.
+
+    The format is `to`, or that of the output's name, or `default`, or that of the input.
+    """
+    check_output(output, source.paths)
+    if records := FORMATS.get(extension(output)):
+        raise OptionError(f"{records} is read but not written; try -o scores.tsv")
+    output_format(output, to, "tsv")  # so that a wrong name is refused before the work
+    results = iter(results)
+    first = next(results)
+    sniffed = "jsonl" if isinstance(first[0].rows, JsonRows) else "tsv"
+    kind = next((kind for kind in source.kinds if kind in TABLE_FORMATS), sniffed)
+    format = output_format(output, to, default or kind)
+
+    def work(result: tuple[Batch, Added]) -> Piece:
+        batch, added = result
+        rows = batch.rows
+        if format == "jsonl" and isinstance(rows, JsonRows) and added.with_text is not False:
+            exact = tuple(source.prefix + name for name in added.exact)
+            chosen = _table_rows(batch, added)
+            return Piece(lines=rows.spliced(_new(source, batch, added), chosen, exact))
+        if rows is None and not added.columns and to is None and format == "tsv":
+            return Piece(lines=_lines(batch, added.rows))
+        return render(joined(source, batch, added), format)
+
+    write_pieces(thread_map(work, chain([first], results), threads), output, format)
+
+
+def collect_rows(source: RowSource, results: Results) -> Any:
+    """All the rows: a pandas or Arrow table if one was given, and otherwise columns in a dict."""
+    if hasattr(source.given, "iloc") and is_table(source.given):
+        return _frame(source, results)
+    if is_table(source.given):
+        return pa.concat_tables([arrays.unmarked(joined(source, *each)) for each in results])
+    carried, new = [], []
+    for batch, added in results:
+        if batch.rows is not None:
+            carried.append(_carried(source, batch, added))
+        new.append(_new(source, batch, added))
+    columns = {}
+    if carried and carried[0].num_columns:
+        table = pa.concat_tables(settled(carried, typed=True))
+        columns = dict(zip(table.column_names, map(np.asarray, table.columns), strict=True))
+    return columns | _concatenated(new)
+
+
+def joined(source: RowSource, batch: Batch, added: Added) -> Any:
+    """A batch's rows beside their new columns, as an Arrow table."""
+    columns = _new(source, batch, added)
+    if batch.rows is None and added.with_text:
+        columns["text"] = _texts(batch, added.rows)
+    base = None if batch.rows is None else _carried(source, batch, added)
+    exact = tuple(source.prefix + name for name in added.exact)
+    return arrays.table_of(columns, base, (*exact, "text"))
+
+
+def _table_rows(batch: Batch, added: Added) -> Offsets | None:
+    leaders = None if added.members else batch.leaders()
+    if leaders is None:
+        return added.rows
+    return leaders if added.rows is None else leaders[added.rows]
+
+
+def _drops_text(source: RowSource, batch: Batch, added: Added) -> bool:
+    if added.with_text is None:  # a sequence's first row would show only its first token
+        return not source.is_table or (batch.order is not None and not added.members)
+    return not added.with_text
+
+
+def _carried(source: RowSource, batch: Batch, added: Added) -> Any:
+    assert batch.rows is not None
+    table = batch.rows.table
+    if not source.is_table:
+        table = table.select(["name", *[batch.field] * bool(added.with_text)])
+    elif _drops_text(source, batch, added) and batch.field in table.column_names:
+        table = table.drop_columns(batch.field)
+    for name in _new(source, batch, added):
+        if name in table.column_names:
+            raise taken_name(batch.rows.source, name)
+    rows = _table_rows(batch, added)
+    return table if rows is None or not table.num_columns else arrays.take(table, rows)
+
+
+def _new(source: RowSource, batch: Batch, added: Added) -> dict[str, Any]:
+    columns = added.columns
+    if batch.file is not None and columns:
+        count = len(next(iter(columns.values())))
+        columns = {"file": pa.repeat(batch.file, count)} | columns
+    return {source.prefix + name: values for name, values in columns.items()}
+
+
+def _line_spans(batch: Batch, rows: Offsets | None) -> arrays.Spans:
+    part = batch.part
+    if not isinstance(part, Lines):
+        raise OptionError("these rows were not read as lines, so they cannot be written as text")
+    data = np.frombuffer(part.data, np.uint8)
+    stops = np.flatnonzero(data == 10)
+    starts = np.append(0, stops + 1)[:-1]
+    return (data, starts, stops) if rows is None else (data, starts[rows], stops[rows])
+
+
+def _lines(batch: Batch, rows: Offsets | None) -> Any:
+    spans = _line_spans(batch, rows)
+    return compose(len(spans[1]), [(Style.VERBATIM, *spans)], [b"", b"\n"], ord("\t"))[0]
+
+
+def _texts(batch: Batch, rows: Offsets | None) -> Any:
+    spans = _line_spans(batch, rows)
+    return arrays.from_ends(*compose(len(spans[1]), [(Style.VERBATIM, *spans)], [b"", b""], 9))
+
+
+def _concatenated(pieces: list[dict[str, Any]]) -> dict[str, Any]:
+    def whole(values: list[Any]) -> Any:
+        if any(map(np.ma.is_masked, values)):
+            return np.asarray(pa.chunked_array(list(map(arrays.from_numpy, values))))
+        return (
+            np.asarray(values[0])
+            if len(values) == 1
+            else np.concatenate([*map(np.asarray, values)])
+        )
+
+    return {name: whole([piece[name] for piece in pieces]) for name in pieces[0]}
+
+
+def _frame(source: RowSource, results: Results) -> Any:
+    """The user's own frame gives the rows, so that its index and its types are kept."""
+    frame, chosen, new, first, dropped = source.given, [], [], 0, None
+    for batch, added in results:
+        assert batch.rows is not None
+        rows = _table_rows(batch, added)
+        chosen.append(first + (np.arange(len(batch.rows)) if rows is None else rows))
+        new.append(_new(source, batch, added))
+        first += len(batch.rows)
+        dropped = batch.field if _drops_text(source, batch, added) else None
+    kept = [index for index, name in enumerate(frame.columns) if str(name) != dropped]
+    for name in set(new[0]) & set(frame.columns[kept]):
+        raise taken_name("the table", name)
+    return frame.iloc[np.concatenate(chosen), kept].assign(**_concatenated(new))

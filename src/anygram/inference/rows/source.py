@@ -1,0 +1,154 @@
+"""Whatever users give a model, as batches of rows."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from anygram.corpus import Corpus, Tokenizer
+from anygram.corpus.options import SourceOptions, check_source
+from anygram.corpus.parts import Integers, Lines, Part, Texts, Tokens
+from anygram.corpus.sources import corpus_files, parts, text_items
+from anygram.errors import OptionError
+from anygram.formats.files import display_name
+from anygram.formats.output import printable
+from anygram.formats.tables.cells import Cells, TokenCells
+from anygram.formats.tables.options import TableOptions, is_table, table_format, taken_name
+from anygram.formats.tables.reading import read_rows, with_field
+from anygram.formats.tables.rows import Parse, Rows
+from anygram.formats.tables.sequences import Grouped, can_reread, read_groups
+from anygram.inference.rows.batch import Batch
+from anygram.parallel import thread_map
+
+Result = TypeVar("Result")
+Task = Callable[[], Batch]
+
+# Units that cut a word further, so that a table's words are first joined into running text.
+_FINER_THAN_WORDS = ("prose", "char", "byte", "huggingface", "sentencepiece")
+
+
+class RowSource:
+    """A table in memory; a Path or a list of them; or texts, as `Tokenizer.texts` takes them.
+
+    Files can be read again and again. `on_malformed` is told of each row that is left out, and
+    without it or `skip_malformed` the first is an error. `whole` keeps a table that has a token a
+    row in one batch. `reserved` names the columns to come, which saves JSON Lines a second scan.
+    """
+
+    def __init__(
+        self,
+        tokenizer: Tokenizer,
+        source: Any,
+        options: SourceOptions,
+        *,
+        on_malformed: Callable[[str], object] | None = None,
+        whole: bool = False,
+        reserved: Sequence[str] = (),
+        prefix: str = "",
+    ) -> None:
+        if not (isinstance(prefix, str) and prefix.isprintable()):
+            raise OptionError(f"prefix must be printable text, not {prefix!r:.60}")
+        self.tokenizer, self.given, self.whole, self.prefix = tokenizer, source, whole, prefix
+        self.options = check_source(options)
+        if on_malformed is not None:
+            self.options = {**options, "skip_malformed": True}
+        self.paths: list[Path] = [] if isinstance(source, str) else corpus_files(source)
+        added = [*reserved, "file"] if reserved and len(self.paths) > 1 else reserved
+        self.table = TableOptions.of(
+            {**options, "on_malformed": on_malformed, "reserved": [prefix + n for n in added]}
+        )
+        if options.get("weight") is not None:
+            raise OptionError("weights count in training and evaluation; leave out --weight")
+        self.kinds = [table_format(path, self.table) for path in self.paths]
+        self.is_table = is_table(source) or any(self.kinds)
+        if self.is_table and not all(self.kinds):
+            raise OptionError("the files mix tables and plain text; give each kind by itself")
+        if self.table.names_columns and not self.is_table:
+            raise OptionError("plain text has no columns; leave out --field, --group and --sort")
+        self.grouped = self.table.group is not None or self.table.sort is not None
+
+    def __iter__(self) -> Iterator[Batch]:
+        """The batches in order, each with its place in its file."""
+        source = first = 0
+        for batch, _ in self.map(len, 1):
+            batch.first = first = first if batch.source == source else 0
+            source, first = batch.source, first + len(batch)
+            yield batch
+
+    def map(
+        self, function: Callable[[Batch], Result], threads: int | None
+    ) -> Iterator[tuple[Batch, Result]]:
+        """The batches in order, each parsed and given to a function on one of many threads."""
+
+        def work(task: Task) -> tuple[Batch, Result]:
+            batch = task()
+            return batch, function(batch)
+
+        for batch, result in thread_map(work, self._tasks(), threads):
+            if batch.rows is not None and not self.grouped:
+                self.table.report(batch.rows.faults)
+            yield batch, result
+
+    def _tasks(self) -> Iterator[Task]:
+        if self.grouped:
+            yield from self._groups()
+            return
+        for index, source in enumerate(self.paths or [self.given]):
+            make = partial(Batch, self.tokenizer, file=self._name(source), source=index)
+            if self.is_table:
+                batches, chosen = with_field(read_rows(source, self.table), self.table)
+                yield from (partial(self._of_rows, make, b, str(chosen.field)) for b in batches)
+            elif isinstance(source, Corpus):
+                yield partial(make, source)
+            else:
+                found = parts(text_items(source), self.tokenizer.rules, self.options)
+                yield from (partial(make, p) for p in chain([next(found, Lines(b"", True))], found))
+
+    def _name(self, source: Any) -> str | None:
+        return printable(display_name(source)) if len(self.paths) > 1 else None
+
+    def _of_rows(self, make: Callable[..., Batch], parse: Parse, field: str) -> Batch:
+        rows = parse()
+        cells = rows.cells(field)
+        return make(self._part(cells), rows, rows.name_of(field), cells.absent)
+
+    def _part(self, cells: Cells) -> Part:
+        if isinstance(cells, TokenCells):
+            kind = Integers if isinstance(cells.tokens, np.ndarray) else Tokens
+            return kind(cells.tokens, cells.ends)
+        return (
+            Lines(cells.lines, False)
+            if self.tokenizer.rules.plain or not cells.lines
+            else Texts(cells.texts())
+        )
+
+    def _groups(self) -> Iterator[Task]:
+        sources = self.paths or [self.given]
+
+        def opened() -> Iterator[Parse]:
+            for source in sources:
+                for parse in read_rows(source, self.table):
+                    yield partial(self._named, parse, self._name(source))
+
+        for grouped in read_groups(opened, can_reread(sources), self.table, self.whole):
+            yield partial(self._of_groups, grouped)
+
+    def _named(self, parse: Parse, name: str | None) -> Rows:
+        """A sequence may span files, so here each row holds the name of its own."""
+        rows, column = parse(), self.prefix + "file"
+        if name is None:
+            return rows
+        if column in rows.table.column_names:
+            raise taken_name(rows.source, column)
+        table = rows.table.append_column(column, pa.repeat(name, len(rows)))
+        return Rows(table, rows.source, rows.place, rows.faults)
+
+    def _of_groups(self, grouped: Grouped) -> Batch:
+        rows, cells, order, field = grouped
+        return Batch(
+            self.tokenizer, self._part(cells), rows, rows.name_of(field), None, order, cells.ends
+        )
