@@ -1,3 +1,6 @@
+import json
+import re
+
 import numpy as np
 import pytest
 from test_inspection import KINDS, models  # noqa: F401
@@ -30,18 +33,68 @@ def test_frequencies_match_the_distribution(models, kind):  # noqa: F811
     assert_draws_follow(models[kind], models[kind].distribution("the value"), unknown=True)
 
 
-@pytest.mark.parametrize(
-    ("temperature", "top_k", "top_p"), [(0.6, None, 1), (1, 5, 1), (1, None, 0.6), (1.5, 40, 0.8)]
-)
-def test_reshaping(model, temperature, top_k, top_p):
+def reshaped(mass, temperature=1, top_k=None, top_p=1):
+    """The distribution that the manual describes, by sorting."""
+    falling = np.argsort(-mass, kind="stable")
+    kept = (mass[falling[:top_k]] / mass.max()) ** (1 / temperature)
+    kept = kept[kept.cumsum() - kept < top_p * kept.sum()]
+    result = np.zeros(len(mass))
+    result[falling[: len(kept)]] = kept
+    return result
+
+
+SHAPES = [
+    {"temperature": 0.8},
+    {"temperature": 0.45},
+    {"temperature": 0.02},
+    {"temperature": 1.6},
+    {"top_k": 5},
+    {"top_p": 0.6},
+    {"top_p": 0.93},
+    {"top_p": 0.002},
+    {"temperature": 0.7, "top_p": 0.9},
+    {"temperature": 1.3, "top_p": 0.5},
+    {"temperature": 1.5, "top_k": 40, "top_p": 0.8},
+]
+
+
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+def test_reshaping(model, shape):
     mass = model.distribution("the value")
     mass[UNKNOWN] = 0
-    falling = np.argsort(-mass, kind="stable")
-    kept = mass[falling[:top_k]] ** (1 / temperature)
-    kept = kept[kept.cumsum() - kept < top_p * kept.sum()]
-    mass[:] = 0
-    mass[falling[: len(kept)]] = kept
-    assert_draws_follow(model, mass, 3000, temperature=temperature, top_k=top_k, top_p=top_p)
+    assert_draws_follow(model, reshaped(mass, **shape), 4000, **shape)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("shape", [{"top_k": 30}, {"temperature": 0.6, "top_p": 0.8}], ids=str)
+def test_reshaping_each_kind_of_model(models, kind, shape):  # noqa: F811
+    mass = models[kind].distribution("the value")
+    mass[[UNKNOWN, END]] = 0
+    assert_draws_follow(models[kind], reshaped(mass, **shape), 600, min_length=1, **shape)
+
+
+@pytest.mark.parametrize("shape", [{}, {"top_p": 0.5}, {"top_k": 9}, {"temperature": 0.4}], ids=str)
+def test_copies_are_removed_before_reshaping(english, model, shape):
+    text = " \n ".join(english[0][:2500])
+    mass = model.distribution("the value")
+    mass[model.vocabulary.ids(re.findall(r"(?<= the value )\S+", f" {text}"))] = 0
+    mass[[UNKNOWN, END]] = 0
+    assert_draws_follow(model, reshaped(mass, **shape), 3000, max_copy=2, min_length=1, **shape)
+
+
+def test_an_imported_model_that_does_not_sum_to_one(tmp_path):
+    words = [f"{-1.7 - i / 40:.3f}\tw{i}" for i in range(700)]
+    lines = ["-99\t<s>", "-2\t</s>", "-3\t<unk>", "-1\tthe", "-1\tvalue\t0.3", *words]
+    (tmp_path / "m.arpa").write_text(
+        f"\\data\\\nngram 1={len(lines)}\nngram 2=2\n\n\\1-grams:\n"
+        + "\n".join(lines)
+        + "\n\n\\2-grams:\n-0.2\tvalue w9\n-4\tvalue the\n\n\\end\\\n"
+    )
+    model = ag.load(tmp_path / "m.arpa")
+    mass = model.distribution("the value")
+    assert mass.sum() > 1.5
+    for shape in {}, {"top_p": 0.8}, {"temperature": 1.5}, {"top_k": 20}:
+        assert_draws_follow(model, reshaped(mass, **shape), 4000, unknown=True, **shape)
 
 
 def test_zero_temperature_is_greedy(model):
@@ -86,6 +139,68 @@ def test_copying_is_limited(english, model, options):
     limited = runs(model.generate(max_copy=3, **options))
     assert limited
     assert not limited & seen
+
+
+@pytest.mark.parametrize("options", [{}, {"temperature": 0}, {"max_length": 2}], ids=str)
+def test_no_whole_training_sentence_is_copied(options):
+    lines = ["we like tea", "you like cake", "we sing", "tea"] * 5
+    model = ag.VPYLM.train(lines)
+    assert set(model.generate(count=300, seed=0, **options)) & set(lines)
+    assert not set(model.generate(count=300, seed=0, max_copy=8, **options)) & set(lines)
+
+
+def test_a_model_without_its_text_takes_the_corpus(english):
+    model = ag.Aggregate.train(["we like tea", "you like cake"], classes=2)
+    with pytest.raises(ag.OptionError, match=r"corpus=.*keep_text"):
+        model.generate(max_copy=1)
+    texts = model.generate(count=200, seed=0, max_copy=1, corpus=["we like", "like tea"])
+    assert not re.search("we like|like tea", "\n".join(texts))
+    assert "like cake" in "\n".join(texts)
+
+
+@pytest.mark.parametrize("train", [ag.train, ag.KneserNey.train, ag.Additive.train])
+def test_no_text_is_empty(train):
+    model = train(["we like tea", "you like cake"])
+    assert "" not in model.generate(count=1000, seed=0)
+    assert "" in model.generate(count=1000, seed=0, min_length=0)
+    assert "we" in model.generate("we", count=1000, seed=0)
+
+
+def test_texts_may_be_empty_if_some_were_in_training():
+    tokenizer = ag.read(["we like tea"]).tokenizer
+    model = ag.KneserNey.train(tokenizer.texts(["we like tea", "", "tea", ""]), order=2)
+    assert "" in model.generate(count=50, seed=0)
+
+
+def test_whole_sequences_are_the_short_ones_in_proportion():
+    model = ag.Additive.train(["a a a a b", "a b", "b"], order=2, k=0)
+    texts = model.generate(count=4000, seed=0, max_length=3, whole=True)
+    possible = ["b", "a b", "a a b"]
+    assert set(texts) == set(possible)
+    expected = np.exp(model.score(possible))
+    shares = [texts.count(text) / len(texts) for text in possible]
+    assert shares == pytest.approx(expected / expected.sum(), abs=0.025)
+    assert model.generate(seed=0, max_length=3, whole=True) == texts[0]
+
+
+def test_limits_that_nothing_meets_are_refused(monkeypatch):
+    monkeypatch.setattr(generation, "HOPELESS_FAILURES", 50)
+    model = ag.Additive.train(["a b c"], order=2, k=0)
+    with pytest.raises(ag.OptionError, match="max_length=2"):
+        model.generate(max_length=2, whole=True)
+    with pytest.raises(ag.OptionError, match="max_copy=5"):
+        model.generate(max_copy=5, corpus=["a b c"])
+
+
+def test_tokens_that_hold_spaces_come_back_as_lists(run, tmp_path):
+    model = ag.Additive.train([["open case", "close case"]], order=2, k=0)
+    assert model.generate(tokens=True) == ["open case", "close case"]
+    assert model.generate(["no such", "open case"], count=1, tokens=True) == [
+        ["no such", "open case", "close case"]
+    ]
+    model.save(tmp_path / "m.anygram")
+    _, out, _ = run("generate", tmp_path / "m.anygram", "--tokens")
+    assert json.loads(out) == ["open case", "close case"]
 
 
 def test_the_prompt_stays_as_written(model):

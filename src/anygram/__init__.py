@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from anygram.errors import MissingExtraError as MissingExtraError
     from anygram.errors import OptionError as OptionError
     from anygram.inference.generation import Sample as Sample
+    from anygram.inference.prediction import Predictions as Predictions
     from anygram.inference.scoring import Evaluation as Evaluation
     from anygram.integrations.decoder import Decoder as Decoder
     from anygram.models.additive import Additive as Additive
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from anygram.models.pitman_yor import VPYLM as VPYLM
     from anygram.models.pruning import prune as prune
     from anygram.models.recommended import train as train
+    from anygram.models.recurrent import Recurrent as Recurrent
 
 
 # Each name is imported on first use, so that a program pays only for what it calls.
@@ -64,6 +66,8 @@ _HOMES = {
     "OptionError": "errors",
     "ReadOptions": "corpus",
     "SourceOptions": "corpus",
+    "Recurrent": "models.recurrent",
+    "Predictions": "inference.prediction",
     "Sample": "inference.generation",
     "Tokenizer": "corpus",
     "VPYLM": "models.pitman_yor",

@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-from anygram.cli.common import FILE, adapt_option, echo_table, encoding_option, threads_option
+from anygram.cli.common import FILE, adapt_option, echo_table, given, threads_option, whole_numbers
+from anygram.cli.reading import source_options
 from anygram.errors import OptionError
 from anygram.models.loading import load
 
@@ -17,8 +18,14 @@ from anygram.models.loading import load
 @click.argument("texts", metavar="TEXT...", nargs=-1, required=True, type=FILE)
 @click.option("--compare", multiple=True, type=FILE, help="Another model to show beside it.")
 @adapt_option
+@click.option(
+    "--top",
+    metavar="K,...",
+    callback=whole_numbers,
+    help="Also give how often the next symbol is among the likeliest K.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON object for each model.")
-@encoding_option
+@source_options
 @threads_option
 def command(
     model: Path, texts: tuple[Path, ...], compare: tuple[Path, ...], as_json: bool, **options: Any
@@ -27,11 +34,15 @@ def command(
     if compare and (Path("-") in texts or any(text.is_fifo() for text in texts)):
         raise OptionError("--compare reads the text once for each model; save it to a file first")
     paths = [model, *compare]
-    results = [load(path).evaluate(list(texts), **options) for path in paths]
+    results = [load(path).evaluate(list(texts), **given(options)) for path in paths]
     if as_json:
         for result in results:
-            fields = result._asdict().items()  # JSON has no infinity
-            click.echo(json.dumps({k: v if math.isfinite(v) else None for k, v in fields}))
+            fields = {  # JSON has no infinity
+                name: value if math.isfinite(value) else None
+                for name, value in result._asdict().items()
+            }
+            fields |= {f"top_{k}_accuracy": share for k, share in result.accuracy.items()}
+            click.echo(json.dumps(fields))
         return
     rows = [
         ["perplexity", *(f"{result.perplexity:.3f}" for result in results)],
@@ -40,4 +51,6 @@ def command(
         ["symbols", *(f"{result.symbols:,}" for result in results)],
         ["unknown", *(f"{r.oov:,} ({r.oov / r.symbols:.2%})" for r in results)],
     ]
+    for k in results[0].accuracy:
+        rows.append([f"top-{k} accuracy", *(f"{r.accuracy[k]:.2%}" for r in results)])
     echo_table([["", *map(str, paths)], *rows] if compare else rows)

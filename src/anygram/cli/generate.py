@@ -1,11 +1,14 @@
 """anygram generate"""
 
+import json
 from pathlib import Path
 from typing import Any
 
 import click
 
 from anygram.cli.common import FILE, given, threads_option
+from anygram.cli.reading import source_options
+from anygram.corpus.options import source_part
 from anygram.formats.output import printable
 from anygram.models.loading import load
 
@@ -20,11 +23,21 @@ from anygram.models.loading import load
 @click.option("--top-p", type=float, help="Draw from the likeliest that hold this probability.")
 @click.option("--min-length", type=int, help="Symbols to draw before a sequence may end.")
 @click.option("--max-length", type=int, help="[default: 1000]")
+@click.option("--whole", is_flag=True, help="Draw again rather than cut a sequence off.")
 @click.option("--max-copy", type=int, help="The longest run to copy from the training text.")
+@click.option("--corpus", multiple=True, type=FILE, help="The training text, for --max-copy.")
+@click.option("--tokens", is_flag=True, help="Print each sequence as a JSON array.")
 @click.option("--unknown", is_flag=True, help="Allow <unk>.")
 @click.option("--orders", is_flag=True, help="Show each symbol's context length beneath it.")
+@source_options
 @threads_option
-def command(model: Path, prompt: str, **options: Any) -> None:
+def command(model: Path, prompt: str, corpus: tuple[Path, ...], **options: Any) -> None:
     """Draw random sequences from MODEL, a line each, continuing PROMPT."""
-    for result in load(model).generate(prompt, **given(options)):
+    loaded, source = load(model), source_part(options)
+    sampling = {name: value for name, value in given(options).items() if name not in source}
+    if corpus:
+        sampling["corpus"] = loaded.tokenizer.corpus(list(corpus), **source)
+    for result in loaded.generate(prompt, **sampling):
+        if options["tokens"]:
+            result = json.dumps(result, ensure_ascii=False)
         print(result.digits() if options["orders"] else printable(result))

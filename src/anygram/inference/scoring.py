@@ -1,7 +1,8 @@
 """Runs a predictor over a corpus, in fixed pieces so that threads do not change the result."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -15,14 +16,25 @@ from anygram.symbols import Floats, Ids, Offsets
 PIECE = 1 << 16
 
 
-class Evaluation(NamedTuple):
-    """How well a model predicts a corpus. `symbols` counts each sequence's end."""
-
+class _Measures(NamedTuple):
     perplexity: float
     perplexity_excluding_oov: float
     bits_per_symbol: float
     symbols: int
     oov: int
+
+
+class Evaluation(_Measures):
+    """How well a model predicts a corpus. `symbols` counts each sequence's end.
+
+    `accuracy[k]` is the share of the symbols that were among the likeliest k, for each k asked for.
+    """
+
+    accuracy: Mapping[int, float] = MappingProxyType({})
+
+    def __repr__(self) -> str:
+        shown = f", accuracy={self.accuracy})" if self.accuracy else ")"
+        return super().__repr__()[:-1] + shown
 
 
 def probabilities(predictor: Predictor, ids: Ids, threads: int | None = None) -> Floats:

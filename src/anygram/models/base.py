@@ -10,8 +10,8 @@ import numpy as np
 
 from anygram._core.predict.predictor import Predictor
 from anygram.corpus import Corpus, SourceOptions, Tokenizer, Vocabulary, is_batch
-from anygram.errors import check_integer
-from anygram.inference import scoring
+from anygram.errors import OptionError, check_integer
+from anygram.inference import prediction, scoring
 from anygram.symbols import Array, Floats
 
 if TYPE_CHECKING:
@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 
 Text = str | bytes | tuple[Any, ...]  # one text; so is a 1-D array of integers
 Texts = os.PathLike[str] | Corpus | Iterable[Any]  # a batch, or a table
-Context = str | bytes | Sequence[Any] | Array  # text, or its tokens
+Context = Text | Sequence[str] | Sequence[int] | Array  # text, or its tokens
+Ranking = list[tuple[str, float]]  # symbols and their probabilities, best first
 Adapt = Literal["sequence", "document"] | None
 
 SHORT_TEXT = 4096  # characters scored without the machinery of a batch
@@ -125,18 +126,29 @@ class Model:
         corpus: Any,
         *,
         adapt: Adapt = None,
+        top: int | Iterable[int] | None = None,
         threads: int | None = None,
         **source: Unpack[SourceOptions],
     ) -> scoring.Evaluation:
-        """Perplexity, bits a symbol, and the counts behind them."""
+        """Perplexity, bits a symbol, the counts behind them, and for each k in `top`, accuracy."""
+        if top is not None and adapt is not None:
+            raise OptionError("top ranks the model's own predictions; give top or adapt, not both")
+        hits = None if top is None else prediction.Hits(self.predictor, top)
+
+        def scored(piece: Corpus) -> tuple[Corpus, Floats]:
+            if hits:
+                hits.add(piece, threads)
+            return piece, self.probabilities(piece, adapt, threads)
+
         pieces = (
             [self.tokenizer.corpus(corpus, threads=threads, **source)]
             if adapt == "document"
             else self.tokenizer.batches(corpus, threads=threads, **source)
         )
-        return scoring.summarise(
-            (piece, self.probabilities(piece, adapt, threads)) for piece in pieces
-        )
+        result = scoring.summarise(map(scored, pieces))
+        if hits:
+            result.accuracy = hits.shares(result.symbols)
+        return result
 
     def perplexity(
         self,
@@ -153,11 +165,36 @@ class Model:
         """The probability of each symbol of `vocabulary` coming next."""
         return self.predictor.distribution(self.tokenizer.context(context, start))
 
-    def predict(
+    @overload
+    def predict(  # type: ignore[overload-overlap]
         self, context: Context = "", top: int = 10, *, start: bool = True
-    ) -> list[tuple[str, float]]:
-        """The likeliest next symbols, with their probabilities."""
-        return self._ranked(self.distribution(context, start=start), top)
+    ) -> Ranking: ...
+    @overload
+    def predict(self, context: Texts, top: int = 10, *, start: bool = True) -> list[Ranking]: ...
+    def predict(
+        self, context: Context | Texts = "", top: int = 10, *, start: bool = True
+    ) -> Ranking | list[Ranking]:
+        """The likeliest next symbols, with their probabilities; for a batch, a list of those.
+
+        A list of tokens is one context. `predict_batch` reads any list as a batch.
+        """
+        if prediction.is_many(context, self.tokenizer):
+            return self.predict_batch(context, top, start=start).pairs()
+        ids = self.tokenizer.context(context, start)
+        return prediction.after(self.predictor, self.vocabulary, ids, top)
+
+    def predict_batch(
+        self,
+        contexts: Text | Texts,
+        top: int = 10,
+        *,
+        start: bool = True,
+        threads: int | None = None,
+        **source: Unpack[SourceOptions],
+    ) -> prediction.Predictions:
+        """The likeliest symbols after each text or row, and their probabilities, as arrays."""
+        corpus = self.tokenizer.texts(contexts, threads=threads, **source)
+        return prediction.after_rows(self.predictor, corpus, top, start, threads)
 
     def surprisal(
         self,
@@ -260,8 +297,9 @@ class Model:
         temperature: float = 1.0,
         top_k: int | None = None,
         top_p: float = 1.0,
-        min_length: int = 0,
+        min_length: int | None = None,
         max_length: int | None = None,
+        whole: bool = False,
         max_copy: int | None = None,
         corpus: str | Texts | None = None,
         unknown: bool = False,
@@ -273,8 +311,9 @@ class Model:
         """The prompt and a sampled continuation, as text; with `count`, a list of so many.
 
         Without a `seed` each call gives new text. `top_k`, `temperature` and `top_p` apply in that
-        order. The lengths count the symbols drawn. No run of more than `max_copy` symbols is one
-        that the training text has, which is `corpus` if the model lacks it. `unknown` allows <unk>.
+        order. The lengths count the symbols drawn; with `whole`, a sequence that would be cut off
+        is drawn again. No sequence, nor run of more than `max_copy` symbols, is one that the
+        training text has, which is `corpus` if the model lacks it. `unknown` allows <unk>.
         With `tokens` each result is a list of symbols, and with `orders` a `Sample`.
         """
         from anygram.inference.generation import generate
@@ -283,7 +322,7 @@ class Model:
         return generate(
             self.predictor, self.tokenizer, learned, prompt,
             count=count, seed=seed, temperature=temperature, top_k=top_k, top_p=top_p,
-            min_length=min_length, max_length=max_length, max_copy=max_copy,
+            min_length=min_length, max_length=max_length, whole=whole, max_copy=max_copy,
             unknown=unknown, orders=orders, tokens=tokens, start=start, threads=threads,
         )  # fmt: skip
 
@@ -320,6 +359,10 @@ class Model:
         cannot predict without it.
         """
         return dict(self.settings), dict(self.arrays)
+
+    def for_file(self, threads: int | None = None) -> "Model":
+        """The model that `save` writes in place of this one."""
+        return self
 
     def quantized(self, bits: int) -> Self:
         """A smaller model, whose weights, and those of its parts, are rounded to so many bits."""

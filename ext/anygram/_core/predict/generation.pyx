@@ -1,26 +1,21 @@
 """Draws sequences from any predictor."""
 
 cimport cython
-from libc.math cimport exp, log
-from libc.stdint cimport int64_t, uint64_t
-from libc.stdlib cimport free, realloc
-from libc.string cimport memcpy, memset
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdlib cimport free
+from libc.string cimport memcpy
 
 import numpy as np
 
-from anygram._core.common cimport END, START, UNKNOWN, symbol_t
-from anygram._core.heap cimport Entry, clear, heapify, offer, pop, sort_best
+from anygram._core.arrays cimport Buffer, append
+from anygram._core.common cimport END, START, symbol_t
 from anygram._core.predict.predictor cimport Predictor
-from anygram._core.predict.recall cimport Runs
-from anygram._core.rng cimport Rng, seeded, uniform
+from anygram._core.predict.sampling cimport NO_MEMORY, NOTHING, Rules, Sampler
+from anygram._core.rng cimport Rng, seeded
 
 cdef enum:
     LANES = 16  # sequences that advance together, so that their cache misses overlap
-    REDRAWS = 24  # of a forbidden symbol, before a pass over the vocabulary
-
-cdef struct Buffer:
-    symbol_t* ids
-    Py_ssize_t length, capacity
+    FRESH_STARTS = 8  # after so many attempts, a sequence that would end as a copy goes on instead
 
 cdef struct Lane:
     Buffer text  # the context, then what has been drawn
@@ -28,199 +23,126 @@ cdef struct Lane:
     Py_ssize_t sequence
 
 
-cdef inline int append(Buffer* buffer, const symbol_t* ids, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t capacity = 2 * (buffer.length + count) + 64
-    cdef void* grown
-    if buffer.length + count >= buffer.capacity:
-        grown = realloc(buffer.ids, capacity * sizeof(symbol_t))
-        if grown == NULL:
-            return -1
-        buffer.ids, buffer.capacity = <symbol_t*>grown, capacity
-    memcpy(buffer.ids + buffer.length, ids, count * sizeof(symbol_t))
-    buffer.length += count
-    return 0
-
-
-@cython.final
-cdef class Rules:
-    """What is drawn from, and how. A `top_k` of zero and a `top_p` of one keep every symbol."""
-
-    cdef Predictor predictor
-    cdef const symbol_t[::1] context
-    cdef uint64_t seed
-    cdef int64_t min_length, max_length
-    cdef Py_ssize_t top_k
-    cdef double temperature, top_p
-    cdef bint unknown, limited
-    cdef Runs runs  # that may not be copied, if limited
-    cdef readonly bint reshaped
-
-    def __init__(
-        self, Predictor predictor not None, const symbol_t[::1] context, uint64_t seed,
-        int64_t min_length, int64_t max_length, double temperature, Py_ssize_t top_k, double top_p,
-        bint unknown, Runs runs,
-    ):
-        predictor.check(context, 0, context.shape[0])
-        if not (temperature > 0 and 0 <= top_k <= predictor.size and 0 < top_p <= 1):
-            raise ValueError("an option is out of range")
-        self.predictor, self.context, self.seed = predictor, context, seed
-        self.min_length, self.max_length = min_length, max_length
-        self.temperature, self.top_k, self.top_p = temperature, top_k, top_p
-        self.unknown, self.runs, self.limited = unknown, runs, runs is not None
-        self.reshaped = temperature != 1 or top_k != 0 or top_p != 1
-
-    cdef inline bint allows(self, const Buffer* text, symbol_t symbol) noexcept nogil:
-        if symbol == END:
-            return text.length - self.context.shape[0] >= self.min_length
-        if symbol == START or (symbol == UNKNOWN and not self.unknown):
-            return False
-        return not (self.limited and self.runs.holds(text.ids + text.length, symbol))
-
-    cdef int choose(self, const double* mass, Entry* entries, Rng* rng) noexcept nogil:
-        """Draws after top-k, the temperature and top-p, in that order. END if nothing is left."""
-        cdef Py_ssize_t i, count = 0, first = 0
-        cdef double largest = 0, total = 0, least, kept = 0
-        if self.top_k:
-            clear(entries, self.top_k)
-            for i in range(self.predictor.size):
-                offer(entries, self.top_k, Entry(mass[i], i))
-            count = sort_best(entries, self.top_k)
-        else:
-            for i in range(self.predictor.size):
-                entries[count] = Entry(mass[i], i)
-                count += mass[i] > 0
-        for i in range(count):
-            largest = max(largest, entries[i].value)
-        for i in range(count):
-            if self.temperature != 1:
-                entries[i].value = exp(log(entries[i].value / largest) / self.temperature)
-            total += entries[i].value
-
-        if self.top_p < 1 and count:
-            least = (1 - self.top_p) * total / count  # all below this hold less than 1 - top_p
-            for i in range(count):
-                if entries[i].value >= min(least, 1.0 if self.temperature != 1 else largest):
-                    entries[first] = Entry(-entries[i].value, -entries[i].key)  # best on top
-                    first += 1
-            count = first
-            heapify(entries, count)
-            while first and kept < self.top_p * total:
-                kept -= pop(entries, first).value
-                first -= 1
-                entries[first] = Entry(-entries[first].value, -entries[first].key)
-            total = kept
-
-        total *= uniform(rng)
-        for i in range(first, count):
-            total -= entries[i].value
-            if total < 0 or i + 1 == count:
-                return <int>entries[i].key
-        return END
+cdef inline const symbol_t* end_of(const Lane* lane) noexcept nogil:
+    return <symbol_t*>lane.text.data + lane.text.count
 
 
 @cython.final
 cdef class Batch:
-    """Consecutive sequences. Each has its own random stream, so none depends on its batch."""
+    """An attempt at each of some numbered sequences.
+
+    Each attempt has its own random stream, so no sequence depends on its batch. It fails if it is
+    a whole sequence of the training text, where copies are limited, or if it is cut off and
+    must be `whole`.
+    """
 
     cdef Rules rules
+    cdef Sampler sampler
+    cdef const symbol_t[::1] context
+    cdef const int64_t[::1] numbers
+    cdef uint64_t seed, attempt
+    cdef int64_t min_length, max_length
+    cdef bint whole
     cdef Lane lanes[LANES]
     cdef int active
-    cdef Py_ssize_t first, started
+    cdef Py_ssize_t started
     cdef Buffer finished
     cdef int64_t[:, ::1] spans  # by sequence: where it begins and ends in `finished`
-    cdef double* mass  # scratch by symbol, made when first needed
-    cdef int64_t effort  # left in this call, in draws
+    cdef uint8_t[::1] passed
 
-    def __init__(self, Rules rules not None, Py_ssize_t first, Py_ssize_t count):
-        self.rules, self.first, self.spans = rules, first, np.zeros((count, 2), np.int64)
+    def __init__(
+        self, Rules rules not None, const symbol_t[::1] context, const int64_t[::1] numbers,
+        uint64_t seed, uint64_t attempt, int64_t min_length, int64_t max_length, bint whole,
+    ):
+        rules.predictor.check(context, 0, context.shape[0])
+        self.rules, self.context, self.numbers = rules, context, numbers
+        self.seed, self.attempt = seed, attempt
+        self.min_length, self.max_length, self.whole = min_length, max_length, whole
+        self.spans = np.zeros((numbers.shape[0], 2), np.int64)
+        self.passed = np.zeros(numbers.shape[0], np.uint8)
 
     def __dealloc__(self):
         cdef int i
         for i in range(LANES):
-            free(self.lanes[i].text.ids)
-        free(self.finished.ids)
+            free(self.lanes[i].text.data)
+        free(self.finished.data)
 
-    cdef int next_symbol(self, Lane* lane) noexcept nogil:
-        cdef const symbol_t* here = lane.text.ids + lane.text.length
-        cdef Py_ssize_t size = self.rules.predictor.size
-        cdef int symbol, depth
-        if lane.text.length - self.rules.context.shape[0] >= self.rules.max_length:
-            return END
-        for _ in range(0 if self.rules.reshaped else REDRAWS):
-            symbol = self.rules.predictor.draw(here, &lane.rng, &depth)
-            if symbol < 0 or self.rules.allows(&lane.text, symbol):
-                return symbol
+    cdef inline bint is_copy(self, const Lane* lane) noexcept nogil:
+        return self.rules.runs is not None and self.rules.runs.holds_whole(end_of(lane))
 
-        if self.mass == NULL:
-            self.mass = <double*>realloc(NULL, size * (sizeof(double) + sizeof(Entry)))
-            if self.mass == NULL:
-                return -1
-        memset(self.mass, 0, size * sizeof(double))
-        if self.rules.predictor.spread(here, 1, self.mass) < 0:
+    cdef int extend(self, Lane* lane) noexcept nogil:
+        """Draws a symbol. Returns 1 if the sequence is over."""
+        cdef Py_ssize_t given = self.context.shape[0], drawn = lane.text.count - given
+        cdef bint may_end = drawn >= self.min_length
+        cdef int symbol = NOTHING
+        if may_end and self.attempt >= FRESH_STARTS:
+            may_end = not self.is_copy(lane)
+        if drawn < self.max_length or self.whole:
+            symbol = self.sampler.sample(end_of(lane), may_end, &lane.rng)
+        if symbol == NO_MEMORY:
             return -1
-        for symbol in range(END + 1):
-            self.mass[symbol] *= self.rules.allows(&lane.text, symbol)
-        while True:
-            self.effort -= size // 16
-            symbol = self.rules.choose(self.mass, <Entry*>(self.mass + size), &lane.rng)
-            if symbol == END or self.rules.allows(&lane.text, symbol):
-                return symbol
-            self.mass[symbol] = 0
+        if symbol != NOTHING and symbol != END and drawn < self.max_length:
+            return append(&lane.text, &symbol, 1, sizeof(symbol_t))
+        if (self.whole and symbol != END) or (self.max_length and self.is_copy(lane)):
+            return 1
+        self.passed[lane.sequence] = True
+        self.spans[lane.sequence, 0] = self.finished.count
+        self.spans[lane.sequence, 1] = self.finished.count + drawn
+        return append(&self.finished, end_of(lane) - drawn, drawn, sizeof(symbol_t)) or 1
 
     cdef int step(self) noexcept nogil:
         """Fills the idle lanes, and draws a symbol in each."""
-        cdef Py_ssize_t given = self.rules.context.shape[0]
+        cdef const symbol_t* contexts[LANES]
         cdef Lane* lane
-        cdef int i, symbol
-        while self.active < LANES and self.started < self.spans.shape[0]:
+        cdef int i, status
+        while self.active < LANES and self.started < self.numbers.shape[0]:
             lane = self.lanes + self.active
-            lane.rng = seeded(self.rules.seed, self.first + self.started)
-            lane.sequence, lane.text.length = self.started, 0
-            if append(&lane.text, &self.rules.context[0], given) < 0:
+            lane.rng = seeded(self.seed, self.numbers[self.started] + (self.attempt << 32))
+            lane.sequence, lane.text.count = self.started, 0
+            if append(&lane.text, &self.context[0], self.context.shape[0], sizeof(symbol_t)) < 0:
                 return -1
             self.active, self.started = self.active + 1, self.started + 1
+        if self.active > 1:
+            for i in range(self.active):
+                contexts[i] = end_of(self.lanes + i)
+            self.rules.predictor.warm(contexts, self.active)
+        self.sampler.effort += self.active
         for i in range(self.active - 1, -1, -1):
-            lane = self.lanes + i
-            symbol = self.next_symbol(lane)
-            if symbol < 0:
+            status = self.extend(self.lanes + i)
+            if status < 0:
                 return -1
-            if symbol != END:
-                if append(&lane.text, <symbol_t*>&symbol, 1) < 0:
-                    return -1
-                continue
-            self.spans[lane.sequence, 0] = self.finished.length
-            if append(&self.finished, lane.text.ids + given, lane.text.length - given) < 0:
-                return -1
-            self.spans[lane.sequence, 1] = self.finished.length
-            self.active -= 1
-            self.lanes[i], self.lanes[self.active] = self.lanes[self.active], self.lanes[i]
+            if status:
+                self.active -= 1
+                self.lanes[i], self.lanes[self.active] = self.lanes[self.active], self.lanes[i]
         return 0
+
+    cdef inline bint is_done(self) noexcept nogil:
+        return self.active == 0 and self.started == self.numbers.shape[0]
 
     def advance(self, int64_t draws):
         """Works for about as long as so many draws take, and says whether all is done."""
-        cdef const symbol_t* contexts[LANES]
-        cdef int i, status = 0
-        self.effort = draws
+        self.sampler = Sampler(self.rules)
         with nogil:
-            while self.effort > 0 and status == 0 and (
-                self.active or self.started < self.spans.shape[0]
-            ):
-                for i in range(self.active):
-                    contexts[i] = self.lanes[i].text.ids + self.lanes[i].text.length
-                if self.active > 1:
-                    self.rules.predictor.warm(contexts, self.active)
-                self.effort -= self.active + 1
-                status = self.step()
-            free(self.mass)
-            self.mass = NULL
-        if status < 0:
-            raise MemoryError
-        return self.active == 0 and self.started == self.spans.shape[0]
+            while self.sampler.effort < draws and not self.is_done():
+                if self.step() < 0:
+                    raise MemoryError
+        self.sampler = None  # its scratch is as large as the vocabulary, and many batches wait
+        return self.is_done()
 
     def result(self):
-        """The ids drawn, without contexts or ends, and each sequence's span in them."""
-        ids = np.empty(self.finished.length, np.uint32)
+        """The ids drawn, less contexts and ends; each one's span in them; and whether it passed."""
+        ids = np.empty(self.finished.count, np.uint32)
         cdef symbol_t[::1] out = ids
-        if self.finished.length:
-            memcpy(&out[0], self.finished.ids, self.finished.length * sizeof(symbol_t))
-        return ids, np.asarray(self.spans)
+        if self.finished.count:
+            memcpy(&out[0], self.finished.data, self.finished.count * sizeof(symbol_t))
+        return ids, np.asarray(self.spans), np.asarray(self.passed).view(bool)
+
+
+def lists_empty_sequence(Predictor tree not None):
+    """Whether a context tree has the bigram <s> </s>."""
+    cdef symbol_t[2] ids = [START, END]
+    cdef double value
+    cdef int matched
+    if tree.step(ids + 1, &value, &matched) < 0:
+        raise MemoryError
+    return matched > 1

@@ -11,3 +11,5 @@ cdef class Runs:
 
     # Whether the training text has the `length - 1` symbols before `here` and then this one.
     cdef bint holds(self, const symbol_t* here, symbol_t symbol) noexcept nogil
+    # Whether it has, as one of its sequences, the symbols from the last <s> before `here`.
+    cdef bint holds_whole(self, const symbol_t* here) noexcept nogil

@@ -1,11 +1,11 @@
 """Questions about a training text, each answered by one pass over it."""
 
 cimport cython
-from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 import numpy as np
 
-from anygram._core.common cimport END, MAX_CONTEXT, is_boundary, symbol_t
+from anygram._core.common cimport END, MAX_CONTEXT, START, is_boundary, symbol_t
 from anygram._core.predict.text cimport Text, symbol_at, text_of
 
 cdef uint64_t MULTIPLIER = 0x9E3779B97F4A7C15ULL
@@ -79,9 +79,24 @@ cdef inline uint64_t bits_of(Runs runs, uint64_t name, uint64_t* word) noexcept 
     )
 
 
+cdef inline void insert(Runs runs, uint64_t name) noexcept nogil:
+    cdef uint64_t word
+    cdef uint64_t bits = bits_of(runs, name, &word)
+    runs.bits[word] |= bits
+
+
+cdef inline bint contains(Runs runs, uint64_t name) noexcept nogil:
+    cdef uint64_t word
+    cdef uint64_t bits = bits_of(runs, name, &word)
+    return runs.bits[word] & bits == bits
+
+
 @cython.final
 cdef class Runs:
-    """A Bloom filter of the stored text's runs of one length. It never misses one."""
+    """A Bloom filter of the stored text's runs of one length, and of its shorter sequences.
+
+    It never misses one.
+    """
 
     def __init__(self, stored, int length):
         if not 1 <= length <= MAX_CONTEXT + 1:
@@ -89,20 +104,28 @@ cdef class Runs:
         cdef Text text = text_of(stored)
         self.length = length
         self.bits = np.zeros(text.length // 2 + 4096, np.uint64)
-        cdef uint64_t name = 0, oldest = 1, word, bits
-        cdef int64_t position
+        cdef uint64_t name = 0, oldest = 1, whole
+        cdef int64_t position, back, opened = 0
+        cdef symbol_t symbol
         with nogil:
             for _ in range(length):
                 oldest *= MULTIPLIER
             for position in range(text.length):
-                name = name * MULTIPLIER + symbol_at(&text, position)
-                if position >= length:
-                    name -= oldest * symbol_at(&text, position - length)
-                bits = bits_of(self, name, &word)
-                self.bits[word] |= bits
+                symbol = symbol_at(&text, position)
+                name = name * MULTIPLIER + symbol - oldest * (
+                    symbol_at(&text, position - length) if position >= length else 0
+                )
+                insert(self, name)
+                if symbol == START:
+                    opened = position
+                elif symbol == END and position - opened <= length:
+                    whole = 1
+                    for back in range(1, position - opened + 1):
+                        whole = extend(whole, symbol_at(&text, position - back))
+                    insert(self, whole)
 
     cdef bint holds(self, const symbol_t* here, symbol_t symbol) noexcept nogil:
-        cdef uint64_t name = symbol, power = 1, word
+        cdef uint64_t name = symbol, power = 1
         cdef int back
         if symbol == END:
             return False
@@ -111,5 +134,31 @@ cdef class Runs:
                 return False
             power *= MULTIPLIER
             name += power * here[-back]
-        cdef uint64_t bits = bits_of(self, name, &word)
-        return self.bits[word] & bits == bits
+        return contains(self, name)
+
+    cdef bint holds_whole(self, const symbol_t* here) noexcept nogil:
+        cdef uint64_t name = 1
+        cdef int back
+        for back in range(1, self.length + 1):  # a longer sequence would hold a run
+            name = extend(name, here[-back])
+            if is_boundary(here[-back]):
+                return here[-back] == START and contains(self, name)
+        return False
+
+    def copies(self, const symbol_t[::1] ids, const int64_t[::1] rows, Py_ssize_t given):
+        """Whether each row has, after its first `given` ids, the end of a run or of a sequence."""
+        cdef Py_ssize_t row, i
+        if np.any(np.diff(rows) < 0) or rows[0] < 0 or rows[rows.shape[0] - 1] > ids.shape[0] or (
+            given < 1 or (ids.shape[0] and not is_boundary(ids[0]))
+        ):
+            raise ValueError("the rows lie outside the ids")
+        result = np.zeros(rows.shape[0] - 1, np.uint8)
+        cdef uint8_t[::1] out = result
+        with nogil:
+            for row in range(out.shape[0]):
+                for i in range(rows[row] + given, rows[row + 1]):
+                    if ids[i] == END:
+                        out[row] |= self.holds_whole(&ids[i])
+                    elif not is_boundary(ids[i]):
+                        out[row] |= self.holds(&ids[i], ids[i])
+        return result.view(bool)

@@ -1,29 +1,23 @@
 from typing import final
 
 from anygram._core.predict.predictor import Predictor
-from anygram._core.predict.recall import Runs
-from anygram.symbols import Ids, Offsets
-
-@final
-class Rules:
-    def __init__(
-        self,
-        predictor: Predictor,
-        context: Ids,
-        seed: int,
-        min_length: int,
-        max_length: int,
-        temperature: float,
-        top_k: int,
-        top_p: float,
-        unknown: bool,
-        runs: Runs | None,
-    ) -> None: ...
-    @property
-    def reshaped(self) -> bool: ...
+from anygram._core.predict.sampling import Rules
+from anygram.symbols import Array, Ids, Offsets
 
 @final
 class Batch:
-    def __init__(self, rules: Rules, first: int, count: int) -> None: ...
+    def __init__(
+        self,
+        rules: Rules,
+        context: Ids,
+        numbers: Offsets,
+        seed: int,
+        attempt: int,
+        min_length: int,
+        max_length: int,
+        whole: bool,
+    ) -> None: ...
     def advance(self, draws: int) -> bool: ...
-    def result(self) -> tuple[Ids, Offsets]: ...
+    def result(self) -> tuple[Ids, Offsets, Array]: ...
+
+def lists_empty_sequence(tree: Predictor) -> bool: ...
