@@ -1,0 +1,70 @@
+"""The cost of a generated word and of a prediction, on one thread. Usage: generation.py CORPUS
+
+CORPUS is a folder with train.txt and test.txt. Each row stands beside the plain way to the same
+result: a whole distribution for each word.
+"""
+
+import sys
+import tempfile
+from itertools import islice
+from pathlib import Path
+
+from measure import best, compare, heading
+
+import anygram as ag
+
+SHAPES = [
+    {},
+    {"temperature": 0.8},
+    {"temperature": 0.3},
+    {"temperature": 1.3},
+    {"top_k": 40},
+    {"top_p": 0.9},
+    {"temperature": 0.8, "top_p": 0.9},
+    {"max_length": 20, "whole": True},
+]
+SEQUENCES, CONTEXTS = 300, 500
+
+
+def word_cost(model: ag.Model, **options: object) -> float:
+    """Microseconds for each word generated."""
+
+    def draw() -> list[list[str]]:
+        return model.generate(count=SEQUENCES, seed=0, tokens=True, threads=1, **options)
+
+    words = sum(map(len, draw())) + SEQUENCES
+    return 1e6 * best(draw, 2) / words
+
+
+def rows(name: str, model: ag.Model, corpus: ag.Corpus, lines: list[str]) -> None:
+    contexts = [" ".join(line.split()[: 1 + i % 12]) for i, line in enumerate(lines)]
+    each = 1e6 / len(contexts)
+    whole = each * best(lambda: [model.distribution(context).sum() for context in contexts], 2)
+    heading(name, "path", "ours", "a distribution", "ratio", "")
+    for shape in SHAPES:
+        shown = ", ".join(f"{option}={value}" for option, value in shape.items()) or "plain"
+        compare(f"a word, {shown}", word_cost(model, **shape), whole, "µs")
+    compare("a word, max_copy=5", word_cost(model, max_copy=5, corpus=corpus), whole, "µs")
+    compare("predict", each * best(lambda: list(map(model.predict, contexts))), whole, "µs")
+    batch = best(lambda: model.predict_batch(contexts, threads=1))
+    compare("predict_batch, a row", each * batch, whole, "µs")
+
+    heading(f"{name}: score", "path", "a tuple", "a string", "ratio", "")
+    tuples = [tuple(line.split()) for line in lines]
+    costs = [each * best(lambda t=texts: list(map(model.score, t)), 9) for texts in (tuples, lines)]
+    compare("one sentence", *costs, "µs")
+
+
+def main(folder: Path) -> None:
+    corpus = ag.read(folder / "train.txt")
+    with open(folder / "test.txt", encoding="utf-8") as file:
+        lines = [line.strip() for line in islice(file, CONTEXTS)]
+    rows("The default model", ag.train(corpus), corpus, lines)
+    with tempfile.TemporaryDirectory() as scratch:
+        ag.KneserNey.train(corpus, order=3).save(arpa := Path(scratch, "model.arpa"))
+        imported = ag.load(arpa)
+    rows("An imported trigram model", imported, imported.tokenizer.corpus(corpus), lines)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
