@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from anygram._core.decode.stepping import State
 from anygram.errors import FileError, FormatError
+from anygram.integrations import standing_in
 from anygram.integrations.decoder import Decoder
-from anygram.models import base
-from anygram.models.loading import load
+from anygram.integrations.sources import Source
 
 
 class LoadMethod:
@@ -36,18 +36,18 @@ class FullScoreReturn(NamedTuple):
 
 
 class Model(Decoder):
-    """An ARPA file, an anygram file, or a model in memory."""
+    """An ARPA file, a KenLM binary, an anygram file, or a model in memory."""
+
+    _charges_spelling = False
 
     def __init__(self, path: Any, config: Config | None = None) -> None:
-        self.path = b""
-        if not isinstance(path, base.Model):
-            self.path = os.path.abspath(os.fsencode(path))
-            lazy = config is not None and config.load_method == LoadMethod.LAZY
-            try:
-                path = load(os.fsdecode(path), verify=not lazy)
-            except FormatError as error:  # scripts catch OSError
-                raise FileError(str(error)) from error
-        super().__init__(path)
+        lazy = config is not None and config.load_method == LoadMethod.LAZY
+        try:
+            self.source = Source(path, verify=not lazy)
+        except FormatError as error:  # scripts catch OSError
+            raise FileError(str(error)) from error
+        self.path = os.fsencode(self.source.path)
+        super().__init__(self.source.model)
 
     def perplexity(self, sentence: str | bytes) -> float:
         encoded = sentence if isinstance(sentence, bytes) else sentence.encode()
@@ -57,21 +57,30 @@ class Model(Decoder):
         self, sentence: str | bytes, bos: bool = True, eos: bool = True
     ) -> Iterator[tuple[float, int, bool]]:
         """Yields each word's log probability, n-gram length, and whether it is unknown."""
-        state = self.start(bos)
-        for word in _words(sentence) + ["</s>"] * bool(eos):
+        state, words, splitter = self.start(bos), _words(sentence), self._splitter
+        if splitter is not None and splitter.sentence(" ".join(words)) is not None:
+            for word in words:
+                yield self._symbols(state, splitter.word(word, state, whole=True), state)
+            words = []
+        for word in words + ["</s>"] * bool(eos):
             yield self._full(state, word, state)
 
     def BaseFullScore(self, in_state: State, word: str, out_state: State) -> FullScoreReturn:
         return FullScoreReturn(*self._full(in_state, word, out_state))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.model,), {"path": self.path}
+        return type(self), (self.source,)
 
     def __repr__(self) -> str:
         return f"<Model from {os.path.basename(self.path)!r}>"
 
 
 LanguageModel = Model
+
+
+def stand_in() -> None:
+    """Makes `import kenlm` give this module, here and in child processes."""
+    standing_in.stand_in("kenlm")
 
 
 def _words(sentence: str | bytes) -> list[str]:
@@ -81,3 +90,7 @@ def _words(sentence: str | bytes) -> list[str]:
             return sentence.split()
         sentence = sentence.encode()
     return [word.decode(errors="replace") for word in sentence.split()]
+
+
+if __name__ == "__main__":
+    standing_in.run("anygram.kenlm", "kenlm")

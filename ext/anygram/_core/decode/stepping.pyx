@@ -3,17 +3,31 @@
 
 cimport cython
 from cpython.bytes cimport PyBytes_AsString, PyBytes_FromStringAndSize
+from cpython.object cimport PyObject
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint8_t
 from libc.stdlib cimport free, malloc
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcmp
 
 from anygram._core.common cimport BREAK, END, MAX_CONTEXT, START, UNKNOWN, symbol_t
-from anygram._core.text.lexicon cimport Lexicon
 from anygram._core.predict.predictor cimport Predictor, sum_logs
+from anygram._core.text.lexicon cimport Lexicon
+from anygram._core.text.spelling cimport Speller
+
+cdef extern from "Python.h":
+    ctypedef struct PyMethodDef:
+        const char* ml_name
+        void* ml_meth
+        int ml_flags
+        const char* ml_doc
+    ctypedef struct PyTypeObject
+    ctypedef void* PyCFunction
+    enum: METH_FASTCALL, METH_KEYWORDS
+    object PyDescr_NewMethod(PyTypeObject* owner, PyMethodDef* method)
 
 cdef enum:
     SHORT = 10  # symbols that a state holds without a further allocation
+    ON_STACK = 512  # likewise for a sentence
 
 cdef double LOG10_E = 0.4342944819032518
 
@@ -35,13 +49,15 @@ cdef class State:
 
     cdef inline int assign(self, const symbol_t* ids, int length) except -1:
         cdef void* room
+        cdef int i
         if length > SHORT and self.ids == self.few:
             room = malloc(MAX_CONTEXT * sizeof(symbol_t))
             if room == NULL:
                 raise MemoryError
             self.ids = <symbol_t*>room
         self.length = length
-        memcpy(self.ids, ids, length * sizeof(symbol_t))
+        for i in range(length):
+            self.ids[i] = ids[i]
         return 0
 
     cdef bytes key(self):
@@ -68,10 +84,20 @@ cdef class State:
     def __le__(self, State other not None):
         return self.key() <= other.key()
 
-    def __reduce__(self):
-        return State, (), [self.ids[i] for i in range(self.length)]
+    def symbols(self):
+        """The ids that it holds, the latest last."""
+        return [self.ids[i] for i in range(self.length)]
 
-    def __setstate__(self, list ids):
+    @staticmethod
+    def of(list ids not None):
+        cdef State state = State()
+        state.__setstate__(ids)
+        return state
+
+    def __reduce__(self):
+        return State, (), self.symbols()
+
+    def __setstate__(self, list ids not None):
         cdef symbol_t given[MAX_CONTEXT]
         cdef int i, length = min(len(ids), MAX_CONTEXT)
         for i in range(length):
@@ -84,23 +110,55 @@ cdef class Stepper:
 
     cdef Predictor predictor
     cdef Lexicon lexicon
-    cdef object identify  # finds the id of a word that is not spelled as in the lexicon; or None
+    cdef object respell  # gives a word's symbol, if that may differ from the word; or None
+    cdef bint respells_ascii
+    cdef object splitter  # cuts words up for a model of characters or subwords; or None
+    cdef Speller speller  # charges for an unknown word's spelling; or None
 
-    def __init__(self, Predictor predictor not None, Lexicon lexicon not None, identify):
-        self.predictor, self.lexicon, self.identify = predictor, lexicon, identify
+    def __init__(
+        self,
+        Predictor predictor not None,
+        Lexicon lexicon not None,
+        respell,
+        bint respells_ascii,
+        splitter,
+        Speller speller,
+    ):
+        self.predictor, self.lexicon, self.speller = predictor, lexicon, speller
+        self.respell, self.respells_ascii, self.splitter = respell, respells_ascii, splitter
 
-    cdef symbol_t find(self, const char* text, Py_ssize_t length) except? 0xFFFFFFFF:
+    cdef int64_t find(self, const char* text, Py_ssize_t length, double* charged) except -2:
+        """A word's id, or -1. An unknown word's spelling is added to `charged`, in log10."""
         if self.predictor is None:
             raise ValueError("no model is loaded")
-        cdef long long found = self.lexicon.find(text, length)
-        if found < 0 and self.identify is not None:
-            found = self.identify(text[:length].decode("utf-8", "replace"))
-        return UNKNOWN if found < 0 else <symbol_t>found
+        cdef int64_t found = self.lexicon.find(text, length)
+        cdef Py_ssize_t i
+        cdef uint8_t bits = 0x80 * self.respells_ascii
+        if found >= 0 or length == 0:
+            return max(found, 0)
+        for i in range(length):
+            bits |= <uint8_t>text[i]
+        if self.respell is not None and bits & 0x80:
+            symbol = self.respell(text[:length].decode("utf-8", "replace"))
+            text = PyUnicode_AsUTF8AndSize(symbol, &length)
+            found = self.lexicon.find(text, length)
+        if found < 0 and self.speller is not None:
+            charged[0] -= LOG10_E * self.speller.nats(<const uint8_t*>text, length)
+        return max(found, -1)
 
-    cdef symbol_t index(self, str word) except? 0xFFFFFFFF:
+    cdef double read(self, State state, word, State out, int* matched, bint* unknown) except? 1:
         cdef Py_ssize_t length
         cdef const char* text = PyUnicode_AsUTF8AndSize(word, &length)
-        return self.find(text, length)
+        cdef double value = 0
+        cdef int64_t found = self.find(text, length, &value)
+        if found < 0 and self.splitter is not None:
+            ids = self.splitter.word(word, state)
+            value, length, unknown[0] = self._symbols(state, ids, out)
+            if matched:
+                matched[0] = <int>length
+            return value
+        unknown[0] = found <= UNKNOWN
+        return value + self.advance(state, <symbol_t>max(found, 0), out, matched)
 
     cdef double advance(self, State state, symbol_t symbol, State out, int* matched) except? 1:
         """The log10 probability. `matched`, if given, gets the length of the n-gram used."""
@@ -129,41 +187,66 @@ cdef class Stepper:
         """Sets a state to no context."""
         state.length = 0
 
-    def BaseScore(self, State in_state not None, str word not None, State out_state not None):
-        """The log10 probability of a word. Writes the state after it."""
-        return self.advance(in_state, self.index(word), out_state, NULL)
+    def _base_score(self, State in_state not None, str word not None, State out_state not None):
+        cdef bint unknown
+        return self.read(in_state, word, out_state, NULL, &unknown)
 
     def _full(self, State in_state not None, str word not None, State out_state not None):
         cdef int matched
-        cdef symbol_t symbol = self.index(word)
-        cdef double value = self.advance(in_state, symbol, out_state, &matched)
-        return value, matched, symbol == UNKNOWN
+        cdef bint unknown
+        cdef double value = self.read(in_state, word, out_state, &matched, &unknown)
+        return value, matched, unknown
+
+    def _symbols(self, State in_state not None, list ids not None, State out_state not None):
+        """As `_full` for a word of several symbols. The length is that of the last's n-gram."""
+        cdef int matched = 0
+        cdef double value = 0
+        cdef symbol_t symbol
+        for symbol in ids or [UNKNOWN]:
+            if symbol >= self.predictor.size and symbol != BREAK:
+                raise ValueError("an id is outside the vocabulary")
+            value += self.advance(in_state, symbol, out_state, &matched)
+            in_state = out_state
+        return value, matched, not ids or UNKNOWN in ids
 
     def score(self, sentence, bint bos=True, bint eos=True):
         """The log10 probability of a sentence, whose words are split at ASCII white space."""
-        cdef Py_ssize_t length, i = 0, first, count = 1
+        cdef Py_ssize_t length, room, i = 0, first, count = 1
         cdef const char* text
-        if isinstance(sentence, bytes):
+        cdef symbol_t few[ON_STACK]
+        cdef double charged = 0
+        if type(sentence) is not str and isinstance(sentence, bytes):
             text, length = PyBytes_AsString(sentence), len(sentence)
         else:
             text = PyUnicode_AsUTF8AndSize(sentence, &length)
-        cdef symbol_t* ids = <symbol_t*>malloc((length // 2 + 3) * sizeof(symbol_t))
-        if ids == NULL:
-            raise MemoryError
+        cdef list split = None
+        if self.splitter is not None:
+            split = self.splitter.sentence(text[:length].decode("utf-8", "replace"))
+        room = length // 2 + 3 if split is None else len(split) + 2
+        cdef symbol_t* ids = few
+        if room > ON_STACK:
+            ids = <symbol_t*>malloc(room * sizeof(symbol_t))
+            if ids == NULL:
+                raise MemoryError
         try:
             ids[0] = START if bos else BREAK
+            if split is not None:
+                for count, symbol in enumerate(split, 1):
+                    ids[count] = symbol
+                count, length = len(split) + 1, 0
             while i < length:
                 first = i
                 while i < length and not (text[i] == 32 or 9 <= text[i] <= 13):
                     i += 1
                 if i > first:
-                    ids[count] = self.find(text + first, i - first)
+                    ids[count] = <symbol_t>max(self.find(text + first, i - first, &charged), 0)
                     count += 1
                 i += 1
             ids[count] = END
-            return self.total(ids, count + eos)
+            return charged + self.total(ids, count + eos)
         finally:
-            free(ids)
+            if ids != few:
+                free(ids)
 
     cdef double total(self, const symbol_t* ids, int64_t count) except? 1:
         cdef int64_t[2] edges = [0, count]
@@ -184,4 +267,35 @@ cdef class Stepper:
         return total
 
     def __contains__(self, word):
-        return self.index(word.decode() if isinstance(word, bytes) else word) != UNKNOWN
+        cdef Py_ssize_t length
+        cdef double charged = 0
+        word = word.decode() if isinstance(word, bytes) else word
+        cdef const char* text = PyUnicode_AsUTF8AndSize(word, &length)
+        cdef int64_t found = self.find(text, length, &charged)
+        if found < 0 and self.splitter is not None:
+            return UNKNOWN not in (self.splitter.word(word, State()) or [UNKNOWN])
+        return found > UNKNOWN
+
+
+# For the stable ABI of 3.11, Cython's methods take a tuple and unpack it a call at a time, which
+# costs as much as the scoring. This one is declared by hand, to take its arguments as an array.
+cdef object call_base_score(Stepper self, PyObject** given, Py_ssize_t count, PyObject* keywords):
+    cdef bint unknown
+    cdef Py_ssize_t i
+    if keywords == NULL and count == 3:
+        if type(<object>given[0]) is State and type(<object>given[2]) is State:
+            if type(<object>given[1]) is str:
+                return self.read(<State>given[0], <object>given[1], <State>given[2], NULL, &unknown)
+    names = () if keywords == NULL else <object>keywords
+    values = [<object>given[i] for i in range(count + len(names))]
+    return self._base_score(*values[:count], **dict(zip(names, values[count:])))
+
+
+cdef PyMethodDef BASE_SCORE
+BASE_SCORE.ml_name, BASE_SCORE.ml_meth = "BaseScore", <PyCFunction><void*>call_base_score
+BASE_SCORE.ml_flags = METH_FASTCALL | METH_KEYWORDS
+BASE_SCORE.ml_doc = (
+    "BaseScore($self, in_state, word, out_state)\n--\n\n"
+    "The log10 probability of a word. Writes the state after it."
+)
+base_score = PyDescr_NewMethod(<PyTypeObject*>Stepper, &BASE_SCORE)
