@@ -1,6 +1,8 @@
+import gzip
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -151,7 +153,10 @@ def test_the_commands(samples, run, tmp_path):
         row.split("\t")
         for row in run("classify", "predict", saved, tmp_path / "new.txt")[1].splitlines()
     ]
-    assert (rows[0], rows[1][0], rows[3][0]) == (["label", "'+back", "fore"], "fore", "'+back")
+    assert [row[0] for row in rows] == ["label", "fore", "", "'+back"]
+    assert rows[0][1:] == [
+        *("'+back", "fore", "log_likelihood_+back", "log_likelihood_fore", "perplexity")
+    ]
     assert float(rows[1][2]) > 0.99
     assert len(run("classify", "predict", saved, forward, backward, "--files")[1].splitlines()) == 3
     assert float(run("classify", "folds", *training, "-k", 3)[1].split()[-1]) > 0.9
@@ -176,3 +181,80 @@ def test_protein_fragments_have_half_the_errors_of_an_order_1_model(data):
         return wrong
 
     assert errors("recommended") <= errors("additive", order=1) / 2
+
+
+def other_strand(read):
+    return read.translate(str.maketrans("ACGT", "TGCA"))[::-1]
+
+
+@pytest.fixture(scope="module")
+def genomes():
+    """Two genomes that only memory tells apart, the second in 200 contigs; and reads of each."""
+    rng = np.random.default_rng(0)
+    whole = ["".join(rng.choice(list("ACGT"), 8000)) for _ in range(2)]
+    contigs = [whole[1][i : i + 40] for i in range(0, 8000, 40)]
+    reads = [genome[i : i + 30] for genome in whole for i in range(5, 8000, 400)]
+    fitted = ag.Classifier("kn", order=12, unit="dna").fit({"a": whole[:1], "b": contigs})
+    return fitted, reads, ["a"] * 20 + ["b"] * 20
+
+
+def test_reads_are_fragments_of_either_strand_with_equal_priors(genomes):
+    classifier, reads, labels = genomes
+    reads = [*reads[:-1], reads[-1][:25] + "NA"]
+    turned = list(map(other_strand, reads))
+    assert classifier.class_prior_.tolist() == [0.5, 0.5]
+    assert classifier.score(reads, labels) == classifier.score(turned, labels) == 1
+    single = pickle.loads(pickle.dumps(classifier)).set_params(one_strand=True, fragments=True)
+    mean = (np.exp(single.log_likelihood(reads)) + np.exp(single.log_likelihood(turned))) / 2
+    np.testing.assert_allclose(classifier.log_likelihood(reads), np.log(mean))
+    assert single.score(turned, labels) < 0.8
+
+
+def test_a_file_scores_the_strands_that_it_did_when_saved(genomes, tmp_path):
+    classifier, reads, _ = genomes
+    classifier.save(tmp_path / "new.anygram")
+    loaded = ag.Classifier.load(tmp_path / "new.anygram")
+    np.testing.assert_allclose(loaded.log_likelihood(reads), classifier.log_likelihood(reads), 1e-2)
+    stored = ag.load(tmp_path / "new.anygram")
+    settings = {"labels": ["a", "b"], "priors": [0.5, 0.5], "fragments": False}
+    type(stored)(stored.tokenizer, settings, {}, stored.parts).save(tmp_path / "old.anygram")
+    old = ag.Classifier.load(tmp_path / "old.anygram")
+    np.testing.assert_allclose(old.log_likelihood(reads)[:, 0], old.models_[0].score(reads))
+
+
+def test_a_doubtful_read_gets_no_label(genomes):
+    classifier, reads, _ = genomes
+    given = [reads[0], "ACGGTCATTGACCATGCAAGTCGATTACGA", "NNN", "A"]
+    assert classifier.classify(given, max_perplexity=3)["label"].tolist() == ["a", *[None] * 3]
+    found = classifier.classify(given, min_probability=0.9)
+    assert found["label"][[0, 2, 3]].tolist() == ["a", None, None]
+    np.testing.assert_allclose(found["log_likelihood_b"], classifier.log_likelihood(given)[:, 1])
+    assert found["perplexity"][0] == pytest.approx(np.exp(-found["log_likelihood_a"][0] / 30))
+    with pytest.raises(OptionError, match="min_probability"):
+        classifier.classify(given, min_probability=90)
+
+
+def test_copies_do_not_flatter_the_folds():
+    rng = np.random.default_rng(0)
+    texts = [" ".join(map(str, rng.integers(0, 500, 40))) for _ in range(120)]
+    labels = rng.integers(0, 2, 120).tolist()
+    result = ag.Classifier("kn", order=3).cross_validate(texts * 2, labels * 2, 4)
+    assert result.counts.sum() == 240
+    assert result.accuracy < 0.7
+
+
+def test_reads_of_four_species():
+    folder = Path("/usr/share/doc/ragout/examples")  # Debian's ragout-examples
+    if not folder.is_dir():
+        pytest.skip("the genomes are absent")
+    rng, training, reads, labels = np.random.default_rng(0), {}, [], []
+    for species in sorted(folder.glob("*/references")):
+        lines = gzip.decompress(min(species.iterdir()).read_bytes()).decode().upper().split("\n")
+        genome, name = "".join(line for line in lines if line[:1] != ">"), species.parent.name
+        step = 600_000 if training else 3000
+        training[name] = [genome[i : i + step] for i in range(0, 600_000, step)]
+        found = [genome[i : i + 100] for i in rng.integers(600_000, len(genome) - 100, 1000)]
+        reads += [*found[:500], *map(other_strand, found[500:])]
+        labels += [name] * 1000
+    accuracy = ag.Classifier(unit="dna").fit(training).score(reads, labels)
+    assert accuracy >= 0.83

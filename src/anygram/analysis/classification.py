@@ -1,13 +1,20 @@
 """Classification by a model for each label, with scikit-learn's interface."""
 
 import os
-from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self, Unpack
 
 import numpy as np
 
-from anygram.corpus import Corpus, is_batch, read, remap, scan
+from anygram.analysis.folds import assign_folds, sequence_groups
+from anygram.analysis.model_options import ClassifierOptions
+from anygram.analysis.samples import Samples, as_labels, as_samples, read_samples
+from anygram.analysis.scored import span_sums
+from anygram.corpus import Corpus
+from anygram.corpus.options import SourceOptions, source_part
 from anygram.errors import FormatError, InputError, OptionError, check_choice, check_number
+from anygram.formats.files import FileName
+from anygram.formats.tables.options import is_table
 from anygram.inference.adaptation import probabilities
 from anygram.inference.endless import probabilities_without_end
 from anygram.inference.scoring import logarithm
@@ -15,9 +22,20 @@ from anygram.models.base import Model
 from anygram.models.labelled import Labelled
 from anygram.models.loading import is_arpa_name, load
 from anygram.models.trainers import NAMES, trainer
-from anygram.symbols import BREAK, START, Array, Floats
+from anygram.symbols import BREAK, END, START, UNKNOWN, Array, Floats
 
-_OWN = ("model", "priors", "fragments", "threads")
+PRIORS = ("counts", "uniform")
+# These come cut at will into contigs and reads, so their number and their ends say nothing.
+FRAGMENTED_UNITS = ("dna", "protein")
+_OWN = ("model", "priors", "fragments", "one_strand", "threads")
+
+
+class Confusion(NamedTuple):
+    """How held-out samples were labelled: `counts` has a row for each true label."""
+
+    classes: Array
+    counts: Array
+    accuracy: float
 
 
 class Classifier:
@@ -26,10 +44,12 @@ class Classifier:
     `model` is a name such as "kn", a class such as `KneserNey`, or a function from a corpus to a
     model; `options` go to it and to `read`. `priors` is "counts" for each label's share of the
     samples, "uniform", or a mapping from label to weight. `fragments` says that the texts to
-    classify are cut from longer sequences, so that their starts and ends mean nothing.
+    classify are cut from longer sequences, so that their starts and ends mean nothing. DNA and
+    protein default to fragments and uniform priors, and DNA may be of either strand, unless
+    `one_strand`.
 
     The samples are a list or a column of texts, token lists or integer arrays; a list of Paths,
-    each file a sample; or the sequences of a Corpus.
+    each file a sample; the sequences of a Corpus; or the rows of a table.
     """
 
     _estimator_type = "classifier"
@@ -41,42 +61,45 @@ class Classifier:
         self,
         model: Any = "recommended",
         *,
-        priors: str | Mapping[Any, float] = "counts",
-        fragments: bool = False,
+        priors: str | Mapping[Any, float] | None = None,
+        fragments: bool | None = None,
+        one_strand: bool = False,
         threads: int | None = None,
-        **options: Any,
+        **options: Unpack[ClassifierOptions],
     ) -> None:
-        self.model, self.priors, self.fragments, self.threads = model, priors, fragments, threads
-        self.options = options
+        self.model, self.priors, self.fragments = model, priors, fragments
+        self.one_strand, self.threads = one_strand, threads
+        self.options: dict[str, Any] = dict(options)
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Trains on the samples X, whose labels y are strings or integers."""
-        samples = _samples(X)
-        if isinstance(samples, os.PathLike):
-            raise InputError("fit takes a sample for each label; pass the file to anygram.read")
-        classes, members = np.unique(_labels(y, len(samples)), return_inverse=True)
-        if len(classes) < 2:
-            raise InputError(
-                "there is only one class, or none; give samples of at least two labels"
-            )
-        priors = self._priors(classes.tolist(), np.bincount(members))
-        train, reading = trainer(self.model, {**self.options, "threads": self.threads})
-        tokenizer = read(samples, threads=self.threads, progress=False, **reading).tokenizer
-        models = []
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Trains on the samples X, whose labels y are strings or integers.
+
+        X may also be a table or its files, with y the name of the labels' column; or, without y,
+        a mapping from each label to its corpus.
+        """
+        return self._fit(self._read(X, y))
+
+    def cross_validate(self, X: Any, y: Any = None, folds: int = 10, *, seed: int = 0) -> Confusion:
+        """Labels each sequence of what `fit` takes by a classifier of the other folds.
+
+        The folds are stratified, and copies share one. This classifier is left as it is.
+        """
+        samples = self._read(X, y)
+        classes, members = samples.classes, samples.members
+        groups = sequence_groups(samples.corpus, threads=self.threads)
+        assignment = assign_folds(groups, folds, seed=seed, strata=members)
         for k, label in enumerate(classes.tolist()):
-            if isinstance(samples, Corpus):
-                corpus = samples.select(members == k)
-            else:
-                chosen = [samples[i] for i in np.flatnonzero(members == k)]
-                how: Any = {"unit": tokenizer.rules, "encoding": reading.get("encoding")}
-                corpus = remap(scan(chosen, threads=self.threads, **how)[1], tokenizer)
-            if len(corpus) == 0:
-                raise InputError(f"every sample of {label!r} is blank; give it text, or drop it")
-            models.append(train(corpus))
-            if not isinstance(models[-1], Model) or models[-1].tokenizer != tokenizer:
-                raise OptionError("the function must return a model of the corpus that it is given")
-        self.classes_, self.class_prior_, self.models_ = classes, priors, tuple(models)
-        return self
+            if np.ptp(assignment[members == k]) == 0:
+                raise InputError(
+                    f"{label!r} has one sample, copies aside, and folds need two; give it more"
+                )
+        counts = np.zeros((len(classes), len(classes)), np.int64)
+        for fold in range(folds):
+            held = assignment == fold
+            trained = type(self)(**self.get_params())._fit(samples.select(~held))
+            logs = trained.predict_log_proba(samples.corpus.select(held))
+            np.add.at(counts, (members[held], logs.argmax(axis=1)), 1)
+        return Confusion(classes, counts, float(counts.trace() / counts.sum()))
 
     def log_likelihood(self, X: Any) -> Floats:
         """log p(sample | label), with a column for each of `classes_`.
@@ -84,32 +107,18 @@ class Classifier:
         Symbols outside the vocabulary are no evidence and are left out. One Path, not in a list,
         has a sample on each line or in each record.
         """
-        tokenizer, samples = self._fitted()[0].tokenizer, _samples(X)
+        tokenizer, samples = self._fitted()[0].tokenizer, X if is_table(X) else as_samples(X)
         files = isinstance(samples, list) and any(isinstance(x, os.PathLike) for x in samples[:1])
         reader = tokenizer.corpus if files else tokenizer.texts
-        corpus = reader(samples, threads=self.threads, encoding=self.options.get("encoding"))
+        reading = source_part(self.options) | {"weight": None}
+        corpus = reader(samples, threads=self.threads, **reading)
         if isinstance(samples, list) and len(corpus.rows) - 1 != len(samples):
             raise InputError("each sample must be one text or one file; do not mix the two")
-        if self.fragments:
-            ids = np.where(corpus.ids == START, np.uint32(BREAK), corpus.ids)
-            corpus = Corpus.trusted(tokenizer, ids, corpus.offsets, corpus.rows, corpus.oov)
-        score = probabilities_without_end if self.fragments else probabilities
-        filled = np.diff(corpus.rows) > 0
-        result = np.zeros((len(filled), len(self.models_)))
-        for k, model in enumerate(self.models_):
-            logs = logarithm(score(model.predictor, corpus, None, self.threads))
-            logs[corpus.oov] = 0
-            result[filled, k] = np.add.reduceat(logs, corpus.rows[:-1][filled])
-        return result
+        return self._likelihoods(corpus, self.threads)
 
     def predict_log_proba(self, X: Any) -> Floats:
         """log p(label | sample). A sample that every model finds impossible gets the priors."""
-        joint = self.log_likelihood(X)
-        joint[np.isneginf(joint).all(axis=1)] = 0
-        joint += np.log(self.class_prior_)
-        joint -= joint.max(axis=1, keepdims=True)
-        joint -= np.log(np.exp(joint).sum(axis=1, keepdims=True))
-        return joint
+        return self._posteriors(self.log_likelihood(X))
 
     def predict_proba(self, X: Any) -> Floats:
         """p(label | sample), with a column for each of `classes_`."""
@@ -125,12 +134,42 @@ class Classifier:
         best: Array = self.predict_log_proba(X).argmax(axis=1)
         return self.classes_[best]
 
+    def classify(
+        self,
+        source: Any,
+        output: FileName | None = None,
+        *,
+        files: bool = False,
+        min_probability: float | None = None,
+        max_perplexity: float | None = None,
+        to: str | None = None,
+        prefix: str = "",
+        **options: Unpack[SourceOptions],
+    ) -> Any:
+        """The rows of a table, of Paths or of a list of texts, each with its label and scores.
+
+        They are streamed to `output`, or returned: in the kind of table given, or as columns.
+        With `files` there is a row for each whole file. The label is missing where it is less
+        probable than `min_probability`, where its model's perplexity is over `max_perplexity`, and
+        where no symbol is known.
+        """
+        from anygram.analysis.labelling import Doubt, Scorer, labelled_rows
+
+        def likelihoods(corpus: Corpus, threads: int | None) -> tuple[Floats, Floats]:
+            values = self._likelihoods(corpus, threads)
+            return values, self._posteriors(values)
+
+        tokenizer, doubt = self._fitted()[0].tokenizer, Doubt.of(min_probability, max_perplexity)
+        scorer = Scorer(tokenizer, self.classes_, self._fragments(), likelihoods, self.threads)
+        reading = source_part(self.options) | {"weight": None} | options
+        return labelled_rows(scorer, doubt, source, output, files, to, prefix, reading)
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the samples that are labelled rightly."""
         predicted = self.predict(X)
         if len(predicted) == 0:
             raise InputError("there is nothing to score; give at least one sample")
-        return float(np.average(predicted == _labels(y, len(predicted)), weights=sample_weight))
+        return float(np.average(predicted == as_labels(y, len(predicted)), weights=sample_weight))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the models, labels and priors as one model file."""
@@ -138,7 +177,7 @@ class Classifier:
         if is_arpa_name(path):
             raise OptionError("ARPA holds one model, not a classifier; name the file *.anygram")
         settings = {"labels": self.classes_.tolist(), "priors": self.class_prior_.tolist()}
-        stored = settings | {"fragments": bool(self.fragments)}
+        stored = settings | {"fragments": self._fragments(), "one_strand": bool(self.one_strand)}
         Labelled(models[0].tokenizer, stored, {}, models).save(path)
 
     @classmethod
@@ -149,6 +188,8 @@ class Classifier:
             raise FormatError(f"{path} is a model, not a classifier; open it with anygram.load")
         kind = stored.parts[0].kind
         self = cls(kind if kind in NAMES else NAMES[0], fragments=stored.settings["fragments"])
+        # A file that does not say was saved when only the given strand was scored.
+        self.one_strand = stored.settings.get("one_strand", stored.tokenizer.unit == "dna")
         self.classes_, self.models_ = np.array(stored.settings["labels"]), stored.parts
         self.class_prior_ = np.array(stored.settings["priors"], np.float64)
         return self
@@ -187,44 +228,75 @@ class Classifier:
             raise OptionError("this classifier is not fitted yet; call fit first")
         return self.models_
 
-    def _priors(self, labels: list[Any], counts: Array) -> Floats:
-        if isinstance(self.priors, Mapping):
-            if missing := [label for label in labels if label not in self.priors]:
+    def _read(self, X: Any, y: Any) -> Samples:
+        return read_samples(X, y, self.threads, trainer(self.model, self.options)[1])
+
+    def _fit(self, samples: Samples) -> Self:
+        for name in "fragments", "one_strand":
+            if not isinstance(value := getattr(self, name), bool | np.bool_ | None):
+                raise OptionError(f"{name} must be True or False, not {value!r:.60}")
+        train, _ = trainer(self.model, {**self.options, "threads": self.threads})
+        priors, models = self._priors(samples), []
+        for k in range(len(samples.classes)):
+            models.append(model := train(samples.corpus.select(samples.members == k)))
+            if not isinstance(model, Model) or model.tokenizer != samples.corpus.tokenizer:
+                raise OptionError("the function must return a model of the corpus that it is given")
+        self.classes_, self.class_prior_, self.models_ = samples.classes, priors, tuple(models)
+        return self
+
+    def _priors(self, samples: Samples) -> Floats:
+        labels, counts, priors = samples.classes.tolist(), samples.counts, self.priors
+        if priors is None:
+            priors = "uniform" if samples.corpus.tokenizer.unit in FRAGMENTED_UNITS else "counts"
+        if isinstance(priors, Mapping):
+            if missing := [label for label in labels if label not in priors]:
                 raise OptionError(
                     f"priors needs a weight for every label, and lacks {missing[0]!r}"
                 )
-            weights = [check_number("a prior", self.priors[key], 1e-100, 1e100) for key in labels]
-            counts = np.array(weights)
-        elif check_choice("priors", self.priors, ("counts", "uniform")) == "uniform":
+            counts = np.array([check_number("a prior", priors[k], 1e-100, 1e100) for k in labels])
+        elif check_choice("priors", priors, PRIORS) == "uniform":
             counts = np.ones(len(labels))
-        priors: Floats = counts / counts.sum()
-        return priors
+        return np.asarray(counts / counts.sum())
+
+    def _fragments(self) -> bool:
+        if self.fragments is None:
+            return self._fitted()[0].tokenizer.unit in FRAGMENTED_UNITS
+        return bool(self.fragments)
+
+    def _likelihoods(self, corpus: Corpus, threads: int | None) -> Floats:
+        """A row for each row of a corpus. Either strand of DNA is as likely to have been read."""
+        given = self._strand_likelihoods(corpus, threads)
+        if self.one_strand or corpus.tokenizer.unit != "dna":
+            return given
+        other = self._strand_likelihoods(_other_strand(corpus), threads)[::-1]
+        return np.asarray(np.logaddexp(given, other) - np.log(2))
+
+    def _strand_likelihoods(self, corpus: Corpus, threads: int | None) -> Floats:
+        score = probabilities_without_end if self._fragments() else probabilities
+        if self._fragments():
+            ids = np.where(corpus.ids == START, np.uint32(BREAK), corpus.ids)
+            corpus = Corpus.trusted(corpus.tokenizer, ids, corpus.offsets, corpus.rows, corpus.oov)
+        result = np.zeros((len(corpus.rows) - 1, len(self.models_)))
+        for k, model in enumerate(self.models_):
+            logs = logarithm(score(model.predictor, corpus, None, threads))
+            logs[corpus.oov] = 0
+            result[:, k] = span_sums(logs, corpus.rows)
+        return result
+
+    def _posteriors(self, likelihoods: Floats) -> Floats:
+        impossible = np.isneginf(likelihoods).all(axis=1, keepdims=True)
+        joint: Floats = np.where(impossible, 0, likelihoods) + np.log(self.class_prior_)
+        joint -= joint.max(axis=1, keepdims=True)
+        joint -= np.log(np.exp(joint).sum(axis=1, keepdims=True))
+        return joint
 
 
-def _samples(X: Any) -> Any:
-    """A list, a Corpus or a Path."""
-    if isinstance(X, (Corpus, os.PathLike)):
-        return X
-    if isinstance(X, Mapping) or hasattr(X, "columns"):
-        raise InputError(
-            "a table is not a list of samples; pass the one column that holds the text"
-        )
-    if not isinstance(X, Iterable) or not (is_batch(X) or isinstance(X, tuple)):
-        raise InputError("expected a list of samples; put a single text in a list")
-    return X.to_pylist() if hasattr(X, "to_pylist") else list(X)
-
-
-def _labels(y: Any, count: int) -> Array:
-    listed = y.tolist() if hasattr(y, "tolist") else y
-    if isinstance(listed, (str, Mapping)) or not isinstance(listed, Iterable):
-        raise InputError(f"expected a list of labels, not {y!r:.60}")
-    values = list(listed)
-    if len(values) != count:
-        raise InputError(f"there are {count:,} samples but {len(values):,} labels; give one each")
-    if all(isinstance(value, str) for value in values):
-        return np.array(values, str)
-    if all(isinstance(value, (int, float, np.number, np.bool_)) for value in values):
-        labels = np.array(values)
-        if labels.dtype.kind in "biu" or all(float(value).is_integer() for value in values):
-            return labels
-    raise InputError("labels must be all strings or all whole numbers; drop or fill missing ones")
+def _other_strand(corpus: Corpus) -> Corpus:
+    """The reverse complement of all the DNA, so with the last row first."""
+    bases = corpus.tokenizer.ids_of("ACGT")[1:-1]
+    pairs = np.arange(len(corpus.vocabulary), dtype=np.uint32)
+    pairs[[*bases, START, END, UNKNOWN]] = *bases[::-1], END, START, UNKNOWN
+    backward = corpus.ids[::-1]
+    ids = np.where(backward == BREAK, backward, pairs.take(backward, mode="clip"))
+    offsets, rows = (len(ids) - starts[::-1] for starts in (corpus.offsets, corpus.rows))
+    return Corpus.trusted(corpus.tokenizer, ids, offsets, rows, np.flatnonzero(ids == UNKNOWN))

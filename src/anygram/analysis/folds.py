@@ -1,21 +1,31 @@
 """K-fold evaluation of any model."""
 
-from typing import Any, NamedTuple
+import dataclasses
+from collections.abc import Iterator
+from typing import Any, Literal, Unpack
 
 import numpy as np
 
+from anygram.analysis.model_options import ModelOptions
+from anygram.analysis.scored import Scored
 from anygram.corpus import Corpus, read
+from anygram.corpus.options import source_part
 from anygram.errors import InputError, OptionError, check_choice, check_integer, check_seed
+from anygram.formats.files import FileName
 from anygram.inference.adaptation import probabilities
 from anygram.inference.endless import probabilities_without_end
 from anygram.inference.scoring import Evaluation, evaluation, logarithm
 from anygram.models.base import Model
 from anygram.models.trainers import trainer
 from anygram.progress import track
-from anygram.symbols import END, Array
+from anygram.symbols import END, Array, Floats
+from anygram.training.copies import copy_links
+
+ROW_KINDS = ("symbol", "word", "sequence")
 
 
-class CrossValidation(NamedTuple):
+@dataclasses.dataclass(frozen=True, eq=False)
+class CrossValidation:
     """Figures over all the held-out symbols, then each fold's, and each sequence's fold."""
 
     perplexity: float
@@ -23,6 +33,27 @@ class CrossValidation(NamedTuple):
     symbols: int
     folds: list[Evaluation]
     assignment: Array
+    _scored: Scored
+
+    def surprisal(
+        self,
+        output: FileName | None = None,
+        *,
+        by: Literal["symbol", "word", "sequence"] | None = None,
+        oddest: int | None = None,
+        to: str | None = None,
+        prefix: str = "",
+    ) -> Any:
+        """The input's rows with their `fold`, and `bits` under the model that did not see them.
+
+        They are written to `output`, or returned: in the kind of table given, or as columns.
+        There is a row for each symbol, unless `by` says otherwise. `oddest` gives only so many
+        sequences, those of the highest perplexity, from the worst.
+        """
+        from anygram.analysis.held_out import held_out_rows
+
+        kind = row_kind(by, oddest)
+        return held_out_rows(self._scored, self.assignment, output, kind, oddest, to, prefix)
 
     def __repr__(self) -> str:
         return (
@@ -43,45 +74,69 @@ def cross_validate(
     seed: int = 0,
     threads: int | None = None,
     progress: bool | None = None,
-    **options: Any,
+    **options: Unpack[ModelOptions],
 ) -> CrossValidation:
     """Scores each fold of a corpus's sequences by a model trained on the others.
 
     `model` is a name such as "kn", a class such as `KneserNey`, or a function from a corpus to a
     model; `options` go to it and to `read`. Every fold has the whole corpus's vocabulary.
-    `end=False` leaves </s> out of each distribution and of the count. Sequences with the same value
-    in `groups` share a fold. Without `shuffle`, the folds are consecutive blocks.
+    `end=False` leaves </s> out of each distribution and of the count. Copies share a fold, as do
+    sequences with the same value in `groups`. Without `shuffle`, the folds are consecutive blocks.
     """
     if adapt is not None:
         check_choice("adapt", adapt, ("sequence", "document"))
     train, reading = trainer(model, {**options, "threads": threads})
-    whole = read(corpus, threads=threads, progress=progress, **reading)
-    assignment = assign_folds(sequence_groups(whole, groups), folds, shuffle, seed)
-    results, totals = [], np.zeros(4)
+    source = list(corpus) if isinstance(corpus, Iterator) else corpus
+    whole = read(source, threads=threads, progress=progress, **reading)
+    assignment = assign_folds(sequence_groups(whole, groups, threads), folds, shuffle, seed)
+    score = probabilities if end else probabilities_without_end
+    results, totals, bits = [], np.zeros(4), np.zeros(len(whole.ids))
     for fold in track(range(folds), "folds", progress, folds):
         trained = train(whole.select(assignment != fold))
         if not isinstance(trained, Model):
             raise OptionError(f"the function must return a trained model, not {trained!r:.60}")
         held = trained.tokenizer.corpus(_documents(whole, assignment == fold))
-        sums = _sums(trained, held, adapt, end, threads)
+        logs = logarithm(score(trained.predictor, held, adapt, threads))
+        bits[np.repeat(assignment == fold, np.diff(whole.offsets))] = 0 - logs / np.log(2)
+        sums = _sums(logs, held, end)
         results.append(evaluation(*sums))
         totals += sums
     total = evaluation(float(totals[0]), float(totals[1]), int(totals[2]), int(totals[3]))
+    scored = Scored(source, source_part(options), whole, bits, end)
     return CrossValidation(
-        total.perplexity, total.bits_per_symbol, total.symbols, results, assignment
+        total.perplexity, total.bits_per_symbol, total.symbols, results, assignment, scored
     )
 
 
-def sequence_groups(corpus: Corpus, groups: Any = None) -> Array:
-    """A group for each sequence: the one given, or its own. Two strands count as one sequence."""
+def row_kind(by: str | None, oddest: int | None) -> str:
+    """What a row of held-out surprisal stands for."""
+    if oddest is None:
+        return check_choice("by", by or ROW_KINDS[0], ROW_KINDS)
+    check_integer("oddest", oddest, 1)
+    if by not in (None, "sequence"):
+        raise OptionError("oddest gives a row for each sequence; leave out by")
+    return "sequence"
+
+
+def sequence_groups(corpus: Corpus, groups: Any = None, threads: int | None = None) -> Array:
+    """A group for each sequence, which it shares with its copies, its other strand and its like."""
     strands = 2 if "both_strands" in corpus.tokenizer.options else 1
     count = -(-len(corpus) // strands)
     values = np.arange(count) if groups is None else np.asarray(groups)
     if values.shape != (count,):
         raise InputError(f"groups needs one value for each of the {count:,} sequences")
-    return np.repeat(values.astype(str) if values.dtype == object else values, strands)[
-        : len(corpus)
-    ]
+    _, codes = np.unique(
+        values.astype(str) if values.dtype == object else values, return_inverse=True
+    )
+    codes = np.repeat(codes, strands)[: len(corpus)]
+    later, earlier = copy_links(corpus, threads)
+    if len(later) == 0:
+        return codes
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    links = coo_array((np.ones(len(later)), (codes[later], codes[earlier])), (count, count))
+    return np.asarray(connected_components(links, directed=False)[1][codes])
 
 
 def assign_folds(
@@ -93,8 +148,8 @@ def assign_folds(
     count = len(firsts)
     if count < folds:
         raise InputError(
-            f"{folds} folds need as many sequences or groups, and there are {count};"
-            " ask for fewer, or cut the text into more lines"
+            f"{folds} folds need as many sequences or groups, and there are {count},"
+            " copies aside; ask for fewer, or cut the text into more lines"
         )
     # The legacy generator's stream is the same in every version of NumPy.
     shuffled = np.random.RandomState(divmod(seed, 1 << 32)).permutation(count)
@@ -117,13 +172,8 @@ def _documents(corpus: Corpus, mask: Array) -> Corpus:
     )
 
 
-def _sums(
-    model: Model, corpus: Corpus, adapt: str | None, end: bool, threads: int | None
-) -> tuple[float, float, int, int]:
+def _sums(logs: Floats, corpus: Corpus, end: bool) -> tuple[float, float, int, int]:
     """The arguments of `evaluation`."""
-    score = probabilities if end else probabilities_without_end
-    logs = logarithm(score(model.predictor, corpus, adapt, threads))
-    unknown = float(logs[corpus.oov].sum())
-    logs[corpus.oov] = 0
+    known = float(np.delete(logs, corpus.oov).sum())
     uncounted = 0 if end else int(np.count_nonzero(corpus.ids == END))
-    return float(logs.sum()), unknown, corpus.symbols - uncounted, len(corpus.oov)
+    return known, float(logs[corpus.oov].sum()), corpus.symbols - uncounted, len(corpus.oov)

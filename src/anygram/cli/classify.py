@@ -4,29 +4,24 @@ from pathlib import Path
 from typing import Any
 
 import click
-import numpy as np
 
-from anygram.analysis.classification import Classifier
-from anygram.analysis.folds import assign_folds, sequence_groups
-from anygram.cli.common import (
-    FILE,
-    MODEL_OUTPUT,
-    Command,
-    echo_table,
-    encoding_option,
-    given,
-    threads_option,
-)
+from anygram.analysis.classification import PRIORS, Classifier
+from anygram.cli import columns
+from anygram.cli.common import FILE, MODEL_OUTPUT, Command, echo_table, given, threads_option
 from anygram.cli.folds import folds_option, model_options, seed_option
-from anygram.corpus import Corpus, ReadOptions, read
-from anygram.errors import InputError
+from anygram.cli.reading import source_options
 from anygram.formats.output import printable
-from anygram.symbols import Array
 
 Files = list[tuple[str, Path]]
 
 fragments_option = click.option(
-    "--fragments", is_flag=True, help="The texts to classify are cut from longer sequences."
+    "--fragments/--whole",
+    default=None,
+    help="Whether the texts to classify are cut from longer sequences."
+    "  [default: for DNA and protein]",
+)
+one_strand_option = click.option(
+    "--one-strand", is_flag=True, help="dna: score only the strand that is given."
 )
 
 
@@ -43,25 +38,24 @@ def _labelled(context: click.Context, option: click.Parameter, names: tuple[str,
 
 
 def _training_options(command: Command) -> Command:
-    choices = click.Choice(["counts", "uniform"])
-    priors = click.option("--priors", type=choices, default="counts", show_default=True)
+    priors = click.option(
+        "--priors", type=click.Choice(PRIORS), help="[default: counts; uniform for DNA and protein]"
+    )
+    label = click.option("--label", metavar="NAME", help="The column of a table's labels.")
     files = click.argument(
         "files", metavar="[LABEL=]FILE...", nargs=-1, required=True, callback=_labelled
     )
-    return files(priors(fragments_option(model_options(command))))
+    return files(label(priors(fragments_option(one_strand_option(model_options(command))))))
 
 
-def _read(files: Files, options: dict[str, Any]) -> tuple[Corpus, Array, Classifier]:
-    """The files' sequences, the label of each, and a classifier that is yet to be fitted."""
-    options = given(options)
-    reading = {name: options.pop(name) for name in ReadOptions.__annotations__ if name in options}
-    corpus = read([path for _, path in files], threads=options.get("threads"), **reading)
-    counts = np.diff(corpus.offsets.searchsorted(corpus.rows))
-    if len(counts) != len(files):
-        raise InputError("name each file, not a pattern or a folder; a label may be repeated")
-    if not counts.all():
-        raise InputError(f"{files[counts.argmin()][1]} has no usable text; leave it out")
-    return corpus, np.repeat([label for label, _ in files], counts), Classifier(**options)
+def _samples(files: Files, column: str | None) -> tuple[Any, str | None]:
+    """The arguments of `Classifier.fit`."""
+    if column is not None:
+        return [path for _, path in files], column
+    by_label: dict[str, list[Path]] = {}
+    for label, path in files:
+        by_label.setdefault(label, []).append(path)
+    return by_label, None
 
 
 @click.group("classify")
@@ -72,55 +66,51 @@ def command() -> None:
 @command.command("train")
 @click.option("-o", "--output", required=True, type=MODEL_OUTPUT, help="The classifier's file.")
 @_training_options
-def train(files: Files, output: Path, **options: Any) -> None:
+def train(
+    files: Files, label: str | None, output: Path, fragments: bool | None, **options: Any
+) -> None:
     """Train a classifier. Each line or record of a FILE is a sample of its LABEL, or its name."""
-    corpus, labels, classifier = _read(files, options)
-    classifier.fit(corpus, labels).save(output)
-    click.echo(f"saved a classifier of {printable(', '.join(classifier.classes_))}", err=True)
+    classifier = Classifier(fragments=fragments, **given(options)).fit(*_samples(files, label))
+    classifier.save(output)
+    names = printable(", ".join(map(str, classifier.classes_)))
+    click.echo(f"saved a classifier of {names}", err=True)
 
 
 @command.command("predict")
 @click.argument("classifier", type=FILE)
 @click.argument("texts", metavar="TEXT...", nargs=-1, required=True, type=FILE)
+@columns.output_option
+@columns.to_option
+@columns.prefix_option
 @click.option("--files", is_flag=True, help="Label each whole file, not each line or record.")
+@click.option("--min-probability", type=float, help="Give no label that is less probable.")
+@click.option("--max-perplexity", type=float, help="Give no label whose model fits worse.")
 @fragments_option
-@encoding_option
+@one_strand_option
+@source_options
 @threads_option
-def predict(classifier: Path, texts: tuple[Path, ...], files: bool, **options: Any) -> None:
-    """Print the label of each line or record of TEXT, and every label's probability, as TSV."""
-    loaded = Classifier.load(classifier).set_params(**given(options))
-    names = [_cell(str(label)) for label in loaded.classes_.tolist()]
-    header = "\t".join(["label", *names]) + "\n"
-    row = "%s" + "\t%.6g" * len(names) + "\n"
-    for text in texts:
-        logs = loaded.predict_log_proba([text] if files else text)
-        rows = zip(logs.argmax(axis=1).tolist(), np.exp(logs).tolist(), strict=True)
-        click.echo(header + "".join(row % (names[k], *values) for k, values in rows), nl=False)
-        header = ""
+def predict(
+    classifier: Path, texts: tuple[Path, ...], fragments: bool | None, one_strand: bool,
+    threads: int | None, **options: Any,
+) -> None:  # fmt: skip
+    """Write each line, record or row of TEXT with its label, and every label's scores."""
+    loaded = Classifier.load(classifier).set_params(threads=threads)
+    loaded.one_strand |= one_strand
+    if fragments is not None:
+        loaded.fragments = fragments
+    loaded.classify(list(texts), **given(options))
 
 
 @command.command("folds")
 @folds_option
 @seed_option
 @_training_options
-def cross_validated(files: Files, folds: int, seed: int, **options: Any) -> None:
+def cross_validated(
+    files: Files, label: str | None, folds: int, seed: int, fragments: bool | None, **options: Any
+) -> None:
     """Cross-validate a classifier, and print how each label's samples were labelled."""
-    corpus, labels, classifier = _read(files, options)
-    classes, members = np.unique(labels, return_inverse=True)
-    assignment = assign_folds(sequence_groups(corpus), folds, seed=seed, strata=members)
-    for k, label in enumerate(classes.tolist()):
-        if np.ptp(assignment[members == k]) == 0:
-            raise InputError(f"{label!r} has one sample, and folds need two; give it more")
-    confusion = np.zeros((len(classes), len(classes)), np.int64)
-    for fold in range(folds):
-        held = assignment == fold
-        classifier.fit(corpus.select(~held), members[~held])
-        np.add.at(confusion, (members[held], classifier.predict(corpus.select(held))), 1)
-    rows = [(label, *counts) for label, counts in zip(classes, confusion.tolist(), strict=True)]
+    classifier = Classifier(fragments=fragments, **given(options))
+    classes, counts, accuracy = classifier.cross_validate(*_samples(files, label), folds, seed=seed)
+    rows = [(name, *row) for name, row in zip(classes, counts.tolist(), strict=True)]
     echo_table([("true \\ predicted", *classes), *rows])
-    click.echo(f"accuracy {confusion.trace() / confusion.sum():.4f}")
-
-
-def _cell(label: str) -> str:
-    """A label that stays text in a terminal and in a spreadsheet."""
-    return ("'" if label[:1] in '=+-@"' and not label[1:].isdigit() else "") + printable(label)
+    click.echo(f"accuracy {accuracy:.4f}")

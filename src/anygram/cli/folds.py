@@ -7,16 +7,19 @@ from typing import Any
 
 import click
 
-from anygram.analysis.folds import cross_validate
+from anygram.analysis.folds import ROW_KINDS, cross_validate, row_kind
+from anygram.cli import columns
 from anygram.cli.common import (
     FILE,
+    OUTPUT,
     Command,
     adapt_option,
     echo_table,
     given,
-    reading_options,
     threads_option,
 )
+from anygram.cli.reading import reading_options
+from anygram.formats.tables.writing import output_format
 from anygram.models.trainers import NAMES
 
 folds_option = click.option("-k", "--folds", type=int, default=10, show_default=True)
@@ -47,11 +50,26 @@ def model_options(command: Command) -> Command:
 @seed_option
 @model_options
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@click.option("-o", "--output", type=OUTPUT, help="Write the held-out surprisal here.")
+@click.option("--by", type=click.Choice(ROW_KINDS), help="A row for each.  [default: symbol]")
+@click.option("--oddest", type=int, metavar="N", help="Write the N worst-predicted sequences.")
+@columns.to_option
+@columns.prefix_option
 def command(
-    texts: tuple[Path, ...], no_end: bool, in_order: bool, as_json: bool, **options: Any
-) -> None:
-    """Cross-validate a model on the sequences of TEXT."""
+    texts: tuple[Path, ...], no_end: bool, in_order: bool, as_json: bool, output: Path | None,
+    by: Any, oddest: int | None, to: str | None, prefix: str, **options: Any,
+) -> None:  # fmt: skip
+    """Cross-validate a model on the sequences of TEXT, and write their held-out surprisal."""
+    if output is None and (by or to or oddest is not None):
+        output = Path("-")
+    if output is not None:  # what would fail after the training
+        row_kind(by, oddest)
+        output_format(output, to, "csv")
     result = cross_validate(list(texts), end=not no_end, shuffle=not in_order, **given(options))
+    if output is not None:
+        result.surprisal(output, by=by, oddest=oddest, to=to, prefix=prefix)
+        if str(output) == "-":
+            return
     if as_json:
         click.echo(json.dumps(_figures(result) | {"folds": list(map(_figures, result.folds))}))
         return

@@ -1,7 +1,7 @@
 """How a classifier is stored."""
 
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 
@@ -16,12 +16,14 @@ class Labelled(Model):
     """A part for each of the `labels`, with their `priors`. As a model, it mixes them by those."""
 
     kind = "classifier"
+    exportable: ClassVar[bool] = False
 
     def _compile(self) -> Predictor:
         labels, priors = self.settings["labels"], np.array(self.settings["priors"], np.float64)
         if not len(set(labels)) == len(labels) == len(priors) == len(self.parts) > 1:
             raise ValueError("the labels, priors and models differ in number")
-        if not priors.min() > 0 or not isinstance(self.settings["fragments"], bool):
+        switches = self.settings["fragments"], self.settings.get("one_strand", True)
+        if not priors.min() > 0 or not all(isinstance(switch, bool) for switch in switches):
             raise ValueError("the classifier's settings are out of range")
         return _mixed([part.predictor for part in self.parts], priors)
 
