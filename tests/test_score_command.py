@@ -167,7 +167,7 @@ def test_two_processes_share_the_pages_of_one_file(english, saved, tmp_path):
     path = tmp_path.resolve() / "shared.anygram"  # which this process never maps
     path.write_bytes(saved.read_bytes())
     script = (
-        "import sys, anygram.formats.native; anygram.formats.native.SMALL = 0;"
+        "import sys, anygram.formats.mapped; anygram.formats.mapped.SMALL = 0;"
         "model = anygram.load(sys.argv[1]);"
         "print(model.perplexity(sys.argv[2]), flush=True); sys.stdin.read()"
     )
