@@ -371,9 +371,12 @@ class Model:
 
     def info(self) -> dict[str, Any]:
         """What the model is and how it was trained."""
-        info = {"model": self.kind, "unit": self.tokenizer.unit, "vocabulary": len(self.vocabulary)}
-        parts = {"parts": [part.info() for part in self.parts]} if self.parts else {}
-        return {**info, **self.settings, **parts}
+        info: dict[str, Any] = {"model": self.kind, "unit": self.tokenizer.unit}
+        info |= self.tokenizer.options
+        parts = [part.info() for part in self.parts]
+        holds_text = self.training_text is not None or any(part["holds_text"] for part in parts)
+        info |= {"vocabulary": len(self.vocabulary), "holds_text": holds_text, **self.settings}
+        return {**info, "parts": parts} if parts else info
 
     def _learned(
         self, corpus: str | Texts | None, threads: int | None, needed_by: str | None

@@ -71,7 +71,7 @@ cdef class Head:
         """Returns 1, having entered none, if a pass would be quicker."""
         cdef Py_ssize_t i, fresh = 0
         self.nominees.count = 0
-        cdef int status = 1  # no predictor nominates yet
+        cdef int status = self.predictor.nominate(self.here, least, &self.nominees)
         if status or self.nominees.count > self.predictor.size // (PASS_SHARE // 2):
             return status or 1
         cdef symbol_t* symbols = <symbol_t*>self.nominees.data
@@ -86,7 +86,7 @@ cdef class Head:
         if reserve(&self.scores, fresh, sizeof(double)) < 0:
             return -1
         cdef double* scores = <double*>self.scores.data
-        status = -1  # unreached
+        status = self.predictor.score_each(self.here, symbols, fresh, scores)
         for i in range(fresh if status == 0 else 0):
             status |= take(self, symbols[i], scores[i])
         return status

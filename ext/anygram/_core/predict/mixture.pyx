@@ -11,6 +11,7 @@ from libc.stdlib cimport calloc, free
 
 import numpy as np
 
+from anygram._core.arrays cimport Buffer
 from anygram._core.common cimport MAX_CONTEXT, is_boundary, symbol_t
 from anygram._core.predict.predictor cimport Predictor, context_length
 from anygram._core.rng cimport Rng, uniform
@@ -159,6 +160,33 @@ cdef class Mixture(Predictor):
             k += 1
         return (<Predictor>self.members[k]).draw(here, rng, depth)
 
+    cdef int score_each(
+        self, const symbol_t* here, const symbol_t* symbols, Py_ssize_t count, double* out
+    ) noexcept nogil:
+        cdef double buffer[MOST_PARTS]
+        cdef double scored[BATCH]
+        cdef const double* weights = self.weigh(here, buffer)
+        cdef Py_ssize_t i, size
+        cdef int k
+        while count > 0:
+            size = min(count, <Py_ssize_t>BATCH)
+            for k in range(self.count):
+                if (<Predictor>self.members[k]).score_each(here, symbols, size, scored) < 0:
+                    return -1
+                for i in range(size):
+                    out[i] = (out[i] if k else 0) + weights[k] * scored[i]
+            symbols, out, count = symbols + size, out + size, count - size
+        return 0
+
+    cdef int nominate(self, const symbol_t* here, double least, Buffer* symbols) noexcept nogil:
+        """A mean is no higher than the highest of its terms."""
+        cdef int k, status
+        for k in range(self.count):
+            status = (<Predictor>self.members[k]).nominate(here, least, symbols)
+            if status:
+                return status
+        return 0
+
     cdef int remembered(self, const symbol_t* here) noexcept nogil:
         cdef int k, length = context_length(here, GATE_REACH if self.hidden_count else 0)
         for k in range(self.count):
@@ -187,6 +215,10 @@ cdef class Mixture(Predictor):
     @property
     def tree(self):
         return self.parts[0].tree
+
+    @property
+    def learner(self):
+        return next((part.learner for part in self.parts if part.learner is not None), None)
 
     def features(self, const symbol_t[::1] ids):
         """What a gate reads before each id, as rows; zeros at a boundary."""

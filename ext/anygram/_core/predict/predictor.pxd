@@ -1,5 +1,6 @@
 from libc.stdint cimport int64_t
 
+from anygram._core.arrays cimport Buffer
 from anygram._core.common cimport BREAK, is_boundary, symbol_t
 from anygram._core.rng cimport Rng
 
@@ -28,6 +29,15 @@ cdef class Predictor:
     cdef int draw(self, const symbol_t* here, Rng* rng, int* depth) noexcept nogil
 
     # The rest have defaults that are right for any model, and that a model may improve on.
+
+    # out[i] = p(symbols[i] | the one context before `here`). No symbol is a boundary.
+    cdef int score_each(
+        self, const symbol_t* here, const symbol_t* symbols, Py_ssize_t count, double* out
+    ) noexcept nogil
+
+    # Appends every symbol whose probability may be `least` or more; others and repeats do no harm.
+    # Returns 1 if the model has no shorter way to find them than `spread`.
+    cdef int nominate(self, const symbol_t* here, double least, Buffer* symbols) noexcept nogil
 
     # How many of the latest symbols the predictions from here on can depend on.
     cdef int remembered(self, const symbol_t* here) noexcept nogil

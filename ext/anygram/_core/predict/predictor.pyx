@@ -6,6 +6,7 @@ from libc.stdlib cimport calloc, free
 
 import numpy as np
 
+from anygram._core.arrays cimport Buffer
 from anygram._core.common cimport BREAK, MAX_CONTEXT, START, UNKNOWN, is_boundary, symbol_t
 from anygram._core.rng cimport Rng, uniform
 
@@ -45,6 +46,18 @@ cdef class Predictor:
         free(mass)
         depth[0] = 0
         return drawn
+
+    cdef int score_each(
+        self, const symbol_t* here, const symbol_t* symbols, Py_ssize_t count, double* out
+    ) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(count):
+            if self.score(here, symbols + i, 1, out + i) < 0:
+                return -1
+        return 0
+
+    cdef int nominate(self, const symbol_t* here, double least, Buffer* symbols) noexcept nogil:
+        return 1
 
     cdef int remembered(self, const symbol_t* here) noexcept nogil:
         return context_length(here, self.reach)
@@ -102,6 +115,11 @@ cdef class Predictor:
     @property
     def factors(self):
         """p(class | previous symbol), p(symbol | class) and p(class), if they are the model."""
+        return None
+
+    @property
+    def learner(self):
+        """The part of this model that can go on learning from the text that it reads, or None."""
         return None
 
     def posteriors(self, const symbol_t[::1] ids, const int64_t[::1] positions, int width):

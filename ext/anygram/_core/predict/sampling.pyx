@@ -103,7 +103,7 @@ cdef class Sampler(Head):
 
     cdef int weigh(self, int symbol) noexcept nogil:
         """Sets `drawn_probability`. Returns the symbol, or the code that it was given."""
-        if symbol >= 0 and self.predictor.score(
+        if symbol >= 0 and self.predictor.score_each(
             self.here, <symbol_t*>&symbol, 1, &self.drawn_probability
         ) < 0:
             return NO_MEMORY
@@ -236,8 +236,7 @@ cdef class Sampler(Head):
         if top_p < 1:  # so that no symbol left unseen is forbidden
             self.open_once()
             if (
-                self.predictor.score(self.here, reserved, 1, masses) < 0
-                or self.predictor.score(self.here, reserved + 1, 1, masses + 1) < 0
+                self.predictor.score_each(self.here, reserved, 2, masses) < 0
                 or self.enter(UNKNOWN, masses[0]) < 0 or self.enter(END, masses[1]) < 0
             ):
                 return NO_MEMORY

@@ -8,6 +8,7 @@ from libc.stdlib cimport calloc, free
 
 import numpy as np
 
+from anygram._core.arrays cimport Buffer, append, count_up_to, next_place, open_groups
 from anygram._core.common cimport BREAK, MAX_CONTEXT, START, UNKNOWN, is_boundary, symbol_t
 from anygram._core.predict.predictor cimport Predictor, context_length
 from anygram._core.rng cimport Rng, uniform
@@ -137,6 +138,46 @@ cdef class View(Predictor):
         free(mass)
         return 0
 
+    cdef int score_each(
+        self, const symbol_t* here, const symbol_t* symbols, Py_ssize_t count, double* out
+    ) noexcept nogil:
+        cdef symbol_t buffer[LEAD]
+        cdef symbol_t mapped[BATCH]
+        cdef const symbol_t* inner = self.inner_context(here, 0, buffer)
+        cdef Py_ssize_t i, size
+        if self.targets == NULL:
+            return self.part.score_each(inner, symbols, count, out)
+        while count > 0:
+            size = min(count, <Py_ssize_t>BATCH)
+            shift(symbols, size, self.targets, 0, mapped)
+            if self.part.score_each(inner, mapped, size, out) < 0:
+                return -1
+            for i in range(size):
+                out[i] *= self.shares[symbols[i]]
+            symbols, out, count = symbols + size, out + size, count - size
+        return 0
+
+    cdef int nominate(self, const symbol_t* here, double least, Buffer* symbols) noexcept nogil:
+        cdef symbol_t buffer[LEAD]
+        cdef const symbol_t* inner = self.inner_context(here, 0, buffer)
+        if self.targets == NULL:
+            return self.part.nominate(inner, least, symbols)
+        cdef Buffer targets = Buffer(NULL, 0, 0)
+        cdef int status = self.part.nominate(inner, least, &targets)
+        cdef symbol_t target, slot
+        cdef Py_ssize_t i
+        cdef double mass
+        for i in range(targets.count if status == 0 else 0):
+            target = (<symbol_t*>targets.data)[i]
+            if target >= self.part.size or target == START:
+                continue
+            status |= self.part.score_each(inner, &target, 1, &mass)
+            for slot in range(self.firsts[target], self.firsts[target + 1]):
+                if mass * self.shares[self.members[slot]] >= least:
+                    status |= append(symbols, self.members + slot, 1, sizeof(symbol_t))
+        free(targets.data)
+        return status
+
     cdef void describe(self, const symbol_t* here, float* out) noexcept nogil:
         cdef symbol_t buffer[LEAD]
         self.part.describe(self.inner_context(here, 0, buffer), out)
@@ -161,32 +202,24 @@ cdef class View(Predictor):
         cdef int target = self.part.draw(self.inner_context(here, 0, buffer), rng, depth)
         if target < 0 or self.targets == NULL:
             return target
-        cdef symbol_t low = self.firsts[target], high = self.firsts[target + 1], middle
+        cdef symbol_t low = self.firsts[target], high = self.firsts[target + 1]
         if low == high:
             return UNKNOWN
         cdef double level = uniform(rng) * self.totals[high - 1]
-        while high - low > 1:
-            middle = (low + high) // 2
-            if self.totals[middle - 1] <= level:
-                low = middle
-            else:
-                high = middle
-        return self.members[low]
+        return self.members[low + count_up_to(self.totals + low, high - low - 1, level)]
 
 
 cdef int group_members(View view) except -1:
     """Sorts the symbols by target, by counting, so that a draw can choose among a target's."""
-    cdef symbol_t[::1] firsts = np.zeros(view.part.size + 2, np.uint32)
+    cdef symbol_t[::1] firsts = np.zeros(view.part.size + 1, np.uint32)
     cdef symbol_t[::1] members = np.empty(view.size, np.uint32)
     cdef double[::1] totals = np.empty(view.size)
-    cdef Py_ssize_t symbol, target, slot
+    cdef Py_ssize_t symbol, slot
     for symbol in range(view.size):
-        firsts[view.targets[symbol] + 2] += 1
-    for target in range(view.part.size):
-        firsts[target + 2] += firsts[target + 1]
-    for symbol in range(view.size):
-        members[firsts[view.targets[symbol] + 1]] = symbol
         firsts[view.targets[symbol] + 1] += 1
+    open_groups(&firsts[1], view.part.size)
+    for symbol in range(view.size):
+        members[next_place(&firsts[1], view.targets[symbol])] = symbol
     for slot in range(view.size):
         totals[slot] = view.shares[members[slot]]
         if slot > firsts[view.targets[members[slot]]]:
