@@ -2,10 +2,12 @@
 
     python bench/copies.py CORPUS [SECTION...]
 
-CORPUS is a folder with train.txt, and valid.txt or test.txt. The sections are `cost`, `copies`
-and `repeats`. The last two train small models, on the corpus's first lines and on made-up logs.
+CORPUS is a folder with train.txt, and valid.txt or test.txt. The sections are `cost`;
+`copies` and `repeats`, which train on its first lines and on made-up logs; and `reads`, which
+classifies DNA.
 """
 
+import gzip
 import sys
 import sysconfig
 import time
@@ -19,6 +21,8 @@ import anygram as ag
 from anygram.training.copies import without_copies
 
 Lines = list[str]
+GENOMES = Path("/usr/share/doc/ragout/examples")  # Debian's ragout-examples
+COMPLEMENT = str.maketrans("ACGT", "TGCA")
 LINES = {"word": 5000, "char": 1500}
 
 
@@ -128,7 +132,23 @@ def repeats(folder: Path) -> None:
             row(unit, name, found, f"{perplexity:.4g}", f"{other:.4g}")
 
 
+def reads(_: Path) -> None:
+    """600 kb of each species, the first in 200 contigs, and reads of 100 bases from the rest."""
+    heading("Reads of four species", "model", "labelled rightly")
+    rng, training, texts, labels = np.random.default_rng(0), {}, [], []
+    for species in sorted(GENOMES.glob("*/references")):
+        lines = gzip.decompress(min(species.iterdir()).read_bytes()).decode().upper().split("\n")
+        genome, name = "".join(line for line in lines if line[:1] != ">"), species.parent.name
+        step = 600_000 if training else 3000
+        training[name] = [genome[i : i + step] for i in range(0, 600_000, step)]
+        found = [genome[i : i + 100] for i in rng.integers(600_000, len(genome) - 100, 2000)]
+        texts += found[:1000] + [read.translate(COMPLEMENT)[::-1] for read in found[1000:]]
+        labels += [name] * 2000
+    if training:
+        row("default", f"{ag.Classifier(unit='dna').fit(training).score(texts, labels):.1%}")
+
+
 if __name__ == "__main__":
-    for section in cost, copies, repeats:
+    for section in cost, copies, repeats, reads:
         if section.__name__ in sys.argv[2:] or not sys.argv[2:]:
             section(Path(sys.argv[1]))

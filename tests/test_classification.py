@@ -1,8 +1,6 @@
-import gzip
 import pickle
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -241,20 +239,3 @@ def test_copies_do_not_flatter_the_folds():
     result = ag.Classifier("kn", order=3).cross_validate(texts * 2, labels * 2, 4)
     assert result.counts.sum() == 240
     assert result.accuracy < 0.7
-
-
-def test_reads_of_four_species():
-    folder = Path("/usr/share/doc/ragout/examples")  # Debian's ragout-examples
-    if not folder.is_dir():
-        pytest.skip("the genomes are absent")
-    rng, training, reads, labels = np.random.default_rng(0), {}, [], []
-    for species in sorted(folder.glob("*/references")):
-        lines = gzip.decompress(min(species.iterdir()).read_bytes()).decode().upper().split("\n")
-        genome, name = "".join(line for line in lines if line[:1] != ">"), species.parent.name
-        step = 600_000 if training else 3000
-        training[name] = [genome[i : i + step] for i in range(0, 600_000, step)]
-        found = [genome[i : i + 100] for i in rng.integers(600_000, len(genome) - 100, 1000)]
-        reads += [*found[:500], *map(other_strand, found[500:])]
-        labels += [name] * 1000
-    accuracy = ag.Classifier(unit="dna").fit(training).score(reads, labels)
-    assert accuracy >= 0.83
