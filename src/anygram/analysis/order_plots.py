@@ -1,22 +1,27 @@
 """Pictures of surprisal."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from anygram.errors import check_integer
+from anygram.formats.atomic import replacing
 from anygram.formats.figures import COLOURS, finished, new_figure
+from anygram.formats.files import FileName
 from anygram.inference.order_plots import MOST_LABELS, check_any, label_symbols
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from anygram.inference.rows.batch import Added, Batch
 
 
 def plot_surprisal(columns: Mapping[str, Any], window: int | None = None) -> "Figure":
     """Surprisal and entropy along the rows of `surprisal`; of a long text, means over windows."""
     bits, entropy = np.asarray(columns["bits"]), np.asarray(columns["entropy"])
     check_any(len(bits))
+    level = "symbol" if "symbol" in columns else "word"
     if window is None:
         window = 1 if len(bits) <= 400 else len(bits) // 200
     starts = np.arange(0, len(bits), check_integer("window", window, 1))
@@ -28,13 +33,35 @@ def plot_surprisal(columns: Mapping[str, Any], window: int | None = None) -> "Fi
     figure, axes = new_figure(max(7.5, 0.2 * len(bits) * labelled), 3.4)
     if labelled:
         axes.bar(middles, np.where(np.isfinite(bits), bits, np.nan), label="surprisal")
-        label_symbols(axes, np.asarray(columns["symbol"]))
+        label_symbols(axes, np.asarray(columns[level]))
     else:
         axes.plot(middles, bits, linewidth=1, label="surprisal")
-        axes.set_xlabel("symbol" + f", in means of {window:,}" * (window > 1))
+        axes.set_xlabel(level + f", in means of {window:,}" * (window > 1))
     if not np.isnan(entropy).all():
         style = "o" if labelled else "-"
         axes.plot(middles, entropy, style, color=COLOURS[1], ms=4, linewidth=1, label="entropy")
     axes.set_ylabel("bits")
     figure.legend(loc="outside upper right", ncols=2, frameon=False)
     return finished(figure)
+
+
+def save_surprisal(
+    results: Sequence[tuple["Batch", "Added"]], window: int | None, path: FileName
+) -> None:
+    """Draws the batches of `surprisal_rows`; a long table's rows in their sequences' order."""
+    pieces = []
+    for batch, added in results:
+        columns = added.columns
+        if batch.order is not None and batch.cells is not None:
+            columns = {name: values[batch.order] for name, values in columns.items()}
+            columns["symbol"] = np.array(list(map(str, batch.cells[0])), object)
+        pieces.append(columns)
+    names = {"bits", "entropy", "symbol", "word"} & set(pieces[0])
+    whole = {name: np.concatenate([piece[name] for piece in pieces]) for name in names}
+    scored = ~np.isnan(whole["bits"])
+    save_figure(plot_surprisal({name: whole[name][scored] for name in names}, window), path)
+
+
+def save_figure(figure: "Figure", path: FileName) -> None:
+    with replacing(path) as scratch:
+        figure.savefig(scratch, dpi=150)

@@ -1,56 +1,71 @@
-"""Columns and pictures as the inspecting commands write them."""
+"""What the commands that write rows share."""
 
-import io
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import Any
 
 import click
 
-from anygram.cli.common import FILE, check_output
+from anygram.cli.common import FILE, OUTPUT, Command
+from anygram.cli.reading import source_options_but_format
+from anygram.corpus.options import FILE_FORMATS
 from anygram.errors import OptionError, require
-from anygram.formats.atomic import replacing
-from anygram.formats.output import open_output
 from anygram.formats.tables.options import TABLE_FORMATS
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-FORMATS = TABLE_FORMATS
-
-text_option = click.option("--text", "literal", help="The text itself, in place of a file.")
-output_option = click.option("-o", "--output", type=FILE, default="-", help="A file for the rows.")
+output_option = click.option(
+    "-o", "--output", type=FILE, default="-", help="A file for the rows, in the format of its name."
+)
 to_option = click.option(
     "--to", type=click.Choice(TABLE_FORMATS), help="The output's format.  [default: by its name]"
 )
 prefix_option = click.option("--prefix", default="", help="Put this before the new columns' names.")
 
 
-def chosen_text(path: Path | None, literal: str | None) -> Any:
-    if (path is None) == (literal is None):
-        raise OptionError("give either a file of text (- for standard input) or --text")
-    return literal if path is None else path
+def row_options(*formats: str) -> Callable[[Command], Command]:
+    """The texts, the output and the way to read. Pass their values through `chosen_text`.
+
+    Here --format names the output, which may also be one of `formats`, but `text` is the input's.
+    """
+    options = [
+        click.argument("texts", metavar="[TEXT]...", nargs=-1, type=FILE),
+        click.option("--text", "literal", help="The text itself, in place of files."),
+        output_option,
+        click.option(
+            "--to", "--format", type=click.Choice([*formats, *TABLE_FORMATS, "text"]),
+            help="The output's format; text reads the input as plain lines.",
+        ),
+        prefix_option,
+        click.option(
+            "--from", "format", type=click.Choice(FILE_FORMATS), metavar="FORMAT",
+            help="The input's format.  [default: by name and content]",
+        ),
+        source_options_but_format,
+    ]  # fmt: skip
+
+    def add(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return add
 
 
-def check_outputs(inputs: Sequence[Path | None], output: Path, *pictures: Path | None) -> None:
-    """Refuses, before the work, what could not or should not be written."""
-    for path in filter(None, (output, *pictures)):
-        check_output(path, tuple(filter(None, inputs)))
-    for path in filter(None, pictures):
-        require("matplotlib", "plot")
-        if path.suffix.lower() not in (".png", ".svg", ".pdf"):
-            raise OptionError(f"cannot draw {path}; end its name in .png, .svg or .pdf")
+def chosen_text(options: dict[str, Any]) -> Sequence[Path] | str:
+    """Takes the files, or the text itself, out of the options."""
+    paths, literal = options.pop("texts"), options.pop("literal")
+    if bool(paths) == (literal is not None):
+        raise OptionError("give either files of text (- for standard input) or --text")
+    if options["to"] == "text":
+        options |= {"to": None, "format": "text"}
+    return list(paths) or literal
 
 
-def save_figure(figure: "Figure", path: Path) -> None:
-    with replacing(path) as scratch:
-        figure.savefig(scratch, dpi=150)
+def picture_option(name: str, help: str) -> Callable[[Command], Command]:
+    def check(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
+        if path is not None:
+            require("matplotlib", "plot")
+            if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+                raise OptionError(f"cannot draw {path}; end its name in .png, .svg or .pdf")
+        return path
 
-
-@contextmanager
-def opened(output: Path) -> Iterator[TextIO]:
-    with open_output(output) as stream:
-        file = io.TextIOWrapper(stream, "utf-8", newline="")
-        yield file
-        file.detach()  # flushes, and leaves the stream open for its owner
+    return click.option(name, type=OUTPUT, callback=check, help=help)

@@ -9,6 +9,7 @@ import numpy as np
 from anygram.cli import columns
 from anygram.cli.common import FILE, given
 from anygram.formats.output import printable
+from anygram.formats.tables.options import TABLE_FORMATS
 from anygram.formats.tables.writing import write_columns
 from anygram.models.loading import load
 
@@ -23,10 +24,11 @@ from anygram.models.loading import load
 @click.option("--boundaries", is_flag=True, help="Admit a sequence's start (^) and end ($).")
 @click.option("--overlapping", is_flag=True, help="Keep those that overlap a better phrase.")
 @columns.output_option
-@click.option("--format", "kind", type=click.Choice(columns.FORMATS), help="[default: a table]")
+@click.option(
+    "--to", "--format", "kind", type=click.Choice(TABLE_FORMATS), help="[default: a table]"
+)
 def command(model: Path, output: Path, kind: str | None, **options: Any) -> None:
     """List the phrases that MODEL treats as one piece: probability, count and text."""
-    columns.check_outputs((model,), output)
     found = load(model).phrases(**given(options))
     if not found:
         click.echo("anygram: no phrase passes the filters; try a lower --min-count", err=True)

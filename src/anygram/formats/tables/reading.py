@@ -15,7 +15,7 @@ import pyarrow as pa
 from anygram.errors import InputError
 from anygram.formats.files import FileName, display_name, open_binary, text_chunks
 from anygram.formats.tables.delimited import read_delimited
-from anygram.formats.tables.jsonl import any_values, read_jsonl
+from anygram.formats.tables.jsonl import JsonRows, any_values, read_jsonl
 from anygram.formats.tables.options import TableOptions, is_table, table_format
 from anygram.formats.tables.rows import Parse, Rows, counted
 
@@ -35,6 +35,11 @@ def with_field(
     if options.field is not None:
         return batches, options
     first = next(batches)()
+    if len(first.faults) >= max(len(first), 1) and not isinstance(first, JsonRows):
+        raise InputError(
+            f"{first.faults[0]}; if each line is a sequence of tokens,"
+            " read it with --format text --separator ,"
+        )
     return chain([lambda: first], batches), dataclasses.replace(
         options, field=first.text_field(options)
     )

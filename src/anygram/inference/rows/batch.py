@@ -4,12 +4,17 @@ import dataclasses
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from anygram.corpus import Corpus, Tokenizer
 from anygram.corpus.parts import Integers, Lines, Part, Texts, Tokens
-from anygram.formats.tables.cells import TextCells
+from anygram.formats.tables.cells import Cells, TextCells
 from anygram.formats.tables.rows import Rows
 from anygram.symbols import Array, Offsets
+
+# Units that cut a word further, so that a table's words are first joined into running text.
+_FINER_THAN_WORDS = ("prose", "char", "byte", "huggingface", "sentencepiece")
 
 
 @dataclasses.dataclass
@@ -26,16 +31,31 @@ class Batch:
     file: str | None = None  # where there are several
     source: int = 0  # which of the files it is from
     first: int = 0  # the rows of the corpus before it in its file; set only by iteration
-    corpus: Corpus = dataclasses.field(init=False)
+    cells: Cells | None = None  # what `part` was made from, in a table
+    _corpus: Corpus | None = None
 
-    def __post_init__(self) -> None:
+    @property
+    def corpus(self) -> Corpus:
+        """Made when it is first asked for."""
+        if self._corpus is None:
+            self._corpus = self.corpus_for(self.tokenizer)
+        return self._corpus
+
+    def corpus_for(self, tokenizer: Tokenizer) -> Corpus:
         part = self.part
-        self.corpus = (
-            self.tokenizer.texts(part) if isinstance(part, Corpus) else self.tokenizer.rows_of(part)
-        )
+        if isinstance(part, Corpus):
+            return tokenizer.texts(part)
+        if self.cells is not None and tokenizer is not self.tokenizer:
+            part = part_of(self.cells, tokenizer, self.order is not None)
+        return tokenizer.rows_of(part)
 
     def __len__(self) -> int:
-        return len(self.corpus.rows) - 1
+        part = self.part
+        if self._corpus is not None or isinstance(part, Corpus):
+            return len(self.corpus.rows) - 1
+        if isinstance(part, Lines):
+            return part.data.count(b"\n")
+        return len(part.texts if isinstance(part, Texts) else part.ends)
 
     def texts(self) -> list[str] | None:
         """Each row of the corpus as it was typed, unless it came already cut into tokens."""
@@ -44,9 +64,6 @@ class Batch:
         if isinstance(self.part, Texts) and all(type(t) is str for t in self.part.texts[:1]):
             return self.part.texts
         return None
-
-    def tokens(self) -> Tokens | Integers | None:
-        return self.part if isinstance(self.part, Tokens | Integers) else None
 
     def leaders(self) -> Offsets | None:
         """With a token a row, the first row of each sequence."""
@@ -76,6 +93,22 @@ class Added(NamedTuple):
     members: bool = False
     with_text: bool | None = None  # by default a table keeps its text, and other input does not
     exact: tuple[str, ...] = ()  # columns of floats that are not to be written to six places
+
+
+def part_of(cells: Cells, tokenizer: Tokenizer, grouped: bool) -> Part:
+    if isinstance(cells, TextCells):
+        as_lines = tokenizer.rules.plain or not cells.lines
+        return Lines(cells.lines, False) if as_lines else Texts(cells.texts())
+    if isinstance(cells.tokens, np.ndarray):
+        return Integers(cells.tokens, cells.ends)
+    if (
+        grouped
+        and tokenizer.unit in _FINER_THAN_WORDS
+        and max(map(len, cells.tokens), default=0) > 1
+    ):
+        lists = pa.LargeListArray.from_arrays(np.append(0, cells.ends), pa.array(cells.tokens))
+        return Texts(pc.binary_join(lists, " ").to_pylist())
+    return Tokens(cells.tokens, cells.ends)
 
 
 def _is_utf8(data: bytes) -> bool:

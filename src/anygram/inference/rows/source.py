@@ -6,29 +6,24 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
 import pyarrow as pa
 
 from anygram.corpus import Corpus, Tokenizer
 from anygram.corpus.options import SourceOptions, check_source
-from anygram.corpus.parts import Integers, Lines, Part, Texts, Tokens
+from anygram.corpus.parts import Lines
 from anygram.corpus.sources import corpus_files, parts, text_items
 from anygram.errors import OptionError
 from anygram.formats.files import display_name
 from anygram.formats.output import printable
-from anygram.formats.tables.cells import Cells, TokenCells
 from anygram.formats.tables.options import TableOptions, is_table, table_format, taken_name
 from anygram.formats.tables.reading import read_rows, with_field
 from anygram.formats.tables.rows import Parse, Rows
 from anygram.formats.tables.sequences import Grouped, can_reread, read_groups
-from anygram.inference.rows.batch import Batch
+from anygram.inference.rows.batch import Batch, part_of
 from anygram.parallel import thread_map
 
 Result = TypeVar("Result")
 Task = Callable[[], Batch]
-
-# Units that cut a word further, so that a table's words are first joined into running text.
-_FINER_THAN_WORDS = ("prose", "char", "byte", "huggingface", "sentencepiece")
 
 
 class RowSource:
@@ -74,7 +69,7 @@ class RowSource:
     def __iter__(self) -> Iterator[Batch]:
         """The batches in order, each with its place in its file."""
         source = first = 0
-        for batch, _ in self.map(len, 1):
+        for batch, _ in self.map(lambda batch: batch.corpus, 1):
             batch.first = first = first if batch.source == source else 0
             source, first = batch.source, first + len(batch)
             yield batch
@@ -114,17 +109,8 @@ class RowSource:
     def _of_rows(self, make: Callable[..., Batch], parse: Parse, field: str) -> Batch:
         rows = parse()
         cells = rows.cells(field)
-        return make(self._part(cells), rows, rows.name_of(field), cells.absent)
-
-    def _part(self, cells: Cells) -> Part:
-        if isinstance(cells, TokenCells):
-            kind = Integers if isinstance(cells.tokens, np.ndarray) else Tokens
-            return kind(cells.tokens, cells.ends)
-        return (
-            Lines(cells.lines, False)
-            if self.tokenizer.rules.plain or not cells.lines
-            else Texts(cells.texts())
-        )
+        part = part_of(cells, self.tokenizer, False)
+        return make(part, rows, rows.name_of(field), cells.absent, cells=cells)
 
     def _groups(self) -> Iterator[Task]:
         sources = self.paths or [self.given]
@@ -149,6 +135,5 @@ class RowSource:
 
     def _of_groups(self, grouped: Grouped) -> Batch:
         rows, cells, order, field = grouped
-        return Batch(
-            self.tokenizer, self._part(cells), rows, rows.name_of(field), None, order, cells.ends
-        )
+        part, field = part_of(cells, self.tokenizer, True), rows.name_of(field)
+        return Batch(self.tokenizer, part, rows, field, None, order, cells.ends, cells=cells)
