@@ -1,14 +1,17 @@
 """Saving never loses a file, and a damaged file is never trusted."""
 
+import json
 import os
 import stat
+import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import anygram as ag
 from anygram.errors import FileError, FormatError, OptionError
-from anygram.formats import native
+from anygram.formats import mapped, native
 from anygram.formats.atomic import replacing
 
 LINES = ["the cat sat", "the dog sat", "a cat ran", "the cat ran home"]
@@ -51,14 +54,14 @@ def test_an_interrupted_save_leaves_the_old_file(path):
     assert list(path.parent.iterdir()) == [path]
 
 
-@posix
-def test_saving_over_a_mapped_file_harms_neither_model(model, path):
-    mapped = ag.load(path)
-    before = mapped.score(LINES)
-    mapped.save(path)
+def test_saving_over_a_mapped_file_harms_neither_model(model, path, monkeypatch):
+    monkeypatch.setattr(mapped, "SMALL", 0)
+    opened = ag.load(path)
+    before = opened.score(LINES)
+    opened.save(path)
     np.testing.assert_array_equal(ag.load(path).score(LINES), before)
     model.save(path)
-    np.testing.assert_array_equal(mapped.score(LINES), before)
+    np.testing.assert_array_equal(opened.score(LINES), before)
     np.testing.assert_array_equal(ag.load(path).score(LINES), model.score(LINES))
 
 
@@ -118,6 +121,50 @@ def test_a_flipped_bit_in_a_large_array_is_refused(model, path):
             ag.load(path)
 
 
+def test_swapped_blocks_are_refused(model, path):
+    model.save(path)
+    whole = bytearray(path.read_bytes())
+    at = 8 + int.from_bytes(whole[:8], "little") + 4096
+    whole[at : at + 1024] = whole[at + 512 : at + 1024] + whole[at : at + 512]
+    path.write_bytes(whole)
+    with pytest.raises(FormatError, match="checksum"):
+        ag.load(path)
+
+
+def test_the_checksum_is_the_crc_32_of_every_byte(tmp_path, monkeypatch):
+    monkeypatch.setattr(native, "PIECE", 100)
+    data = np.random.default_rng(0).integers(256, size=5000, dtype=np.uint8)
+    native.write(tmp_path / "file", {}, {"a": data})
+    layout = json.dumps(["{}", [["a", "U8", [5000]]]]).encode()
+    assert b'"%08x"' % zlib.crc32(layout + data.tobytes()) in (tmp_path / "file").read_bytes()
+
+
+def test_copying_over_a_small_file_does_not_harm_its_model(model, path):
+    small = path.read_bytes()
+    model.save(path)
+    loaded = ag.load(path)
+    path.write_bytes(small)
+    np.testing.assert_array_equal(loaded.score(LINES), model.score(LINES))
+
+
+def test_a_file_that_safetensors_saved_again_loads(path, tmp_path):
+    library, again = pytest.importorskip("safetensors.numpy"), tmp_path / "again"
+    for original in path, *Path(__file__).with_name("models").glob("1/*.anygram"):
+        with pytest.importorskip("safetensors").safe_open(original, "np") as file:
+            library.save_file(library.load_file(original), again, file.metadata() | {"by": "me"})
+        np.testing.assert_array_equal(ag.load(again).score(LINES), ag.load(original).score(LINES))
+    library.save_file(library.load_file(path), again)
+    with pytest.raises(FormatError, match="with its metadata"):
+        ag.load(again)
+
+
+def test_an_unknown_kind_is_from_a_newer_release(path):
+    description, arrays, _ = native.read(path)
+    native.write(path, description | {"kind": "transformer"}, arrays)
+    with pytest.raises(FormatError, match="newer release"):
+        ag.load(path)
+
+
 def test_a_file_from_a_newer_version_says_to_upgrade(model, path, monkeypatch):
     with monkeypatch.context() as newer:
         newer.setattr(native, "VERSION", native.VERSION + 1)
@@ -129,7 +176,7 @@ def test_a_file_from_a_newer_version_says_to_upgrade(model, path, monkeypatch):
 @pytest.mark.parametrize(
     "change",
     [
-        lambda description: description.update(kind="unheard of"),
+        lambda description: description.update(kind=None),
         lambda description: description.pop("tokenizer"),
         lambda description: description["arrays"].pop("text"),
         lambda description: description["settings"].update(root=10**6),

@@ -5,9 +5,10 @@ from typing import Any
 
 import click
 
-from anygram.cli.common import FILE, echo_table, encoding_option, given, threads_option
+from anygram.cli.common import FILE, echo_table, given, threads_option
 from anygram.cli.export import order_option
 from anygram.cli.prune import output_option, save
+from anygram.cli.reading import source_options
 
 
 def _numbers(context: click.Context, option: click.Parameter, text: str | None) -> Any:
@@ -23,7 +24,7 @@ def _numbers(context: click.Context, option: click.Parameter, text: str | None) 
 @click.option("--weights", callback=_numbers, help="Such as 0.7,0.3.  [default: equal]")
 @click.option("--valid", type=FILE, help="Fit the weights on this held-out text.")
 @order_option
-@encoding_option
+@source_options
 @threads_option
 def command(models: tuple[Path, ...], output: Path, **options: Any) -> None:
     """Merge ARPA files or models into one back-off model, and print their weights."""

@@ -17,12 +17,12 @@ from anygram.corpus.sources import corpus_files
 from anygram.errors import AnygramError, FileError, InputError, OptionError, check_path, require
 from anygram.formats.files import FileName, extension
 from anygram.formats.guard import check_output
+from anygram.formats.tables.options import EXTENSIONS
 from anygram.models.base import Model
 from anygram.models.loading import load
 from anygram.training.run.cluster import connect, connected, results, say_if_idle
 from anygram.training.run.scratch import Scratch
 
-ROWS_KEPT = (".jsonl", ".ndjson", ".json", ".parquet", ".pq")
 _URL = re.compile(r"([a-z][a-z0-9+]+)://?")  # a Path drops the second slash
 
 StorageOptions = Mapping[str, Any] | None
@@ -73,8 +73,11 @@ def score_files(
         raise InputError("there is nothing to score; name at least one file")
     if os.fspath(folder) == "-":
         raise OptionError("a cluster writes a file for each input; name a folder with -o")
+    for name in "group", "keep_best", "buckets":
+        if options.get(name) is not None and len(inputs) > 1:
+            raise OptionError(f"a cluster scores each file alone, and {name} needs them together")
     target = _place(folder, storage_options)
-    outputs = _outputs(inputs, target)
+    outputs = _outputs(inputs, target, options.get("to"))
 
     options = {**options, "threads": options.get("threads") or 1, "progress": False}
     total, tasks = Summary(), []
@@ -192,9 +195,18 @@ def _files(name: FileName, storage_options: StorageOptions) -> list[_Place]:
     raise FileError(f"no such file: {str(place)!r}; check the name")
 
 
-def _outputs(inputs: list[_Place], folder: _Place) -> list[_Place]:
+def _result_name(name: str, to: str | None) -> str:
+    """A table keeps its name, unless it is converted or is a sheet of a kind that is only read."""
+    own = EXTENSIONS.get(extension(name))
+    kind = to or own or "tsv"
+    if kind == own and (own != "xlsx" or extension(name) == ".xlsx"):
+        return name
+    return f"{name}.{'txt' if kind == 'text' else kind}"
+
+
+def _outputs(inputs: list[_Place], folder: _Place, to: str | None) -> list[_Place]:
     """Where each input's result goes, which is never where an input is."""
-    names = [file.name + ("" if extension(file.name) in ROWS_KEPT else ".tsv") for file in inputs]
+    names = [_result_name(file.name, to) for file in inputs]
     if len(set(names)) < len(names):
         raise InputError("two files have one name, and so would their results; rename one")
     outputs = [_Place(f"{folder.path.rstrip('/')}/{name}", folder.store) for name in names]

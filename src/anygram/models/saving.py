@@ -74,6 +74,7 @@ def save(
         raise OptionError(f"{', '.join(given)} applies only to a file named *.arpa")
     if keep_text and not _has_text(model):
         raise OptionError("this model does not have its training text; leave keep_text out")
+    model = model.for_file(threads)
     if quantize is None:
         if text is not None:
             raise OptionError("text applies only to a file named *.arpa, or with quantize")
