@@ -23,6 +23,7 @@ COMMANDS = {
     "eval": "evaluate",
     "score": "score",
     "surprisal": "surprisal",
+    "predict": "predict",
     "generate": "generate",
     "phrases": "phrases",
     "orders": "orders",

@@ -28,24 +28,6 @@ adapt_option = click.option(
 )
 
 
-def reading_options(command: Command) -> Command:
-    """Adds the options of `anygram.read`. Pass their values through `given`."""
-    options = [
-        click.option("--unit", help="word (default), prose, char, byte, id, dna, protein or midi."),
-        click.option("--lowercase", is_flag=True, help="Fold the text to lower case."),
-        click.option("--min-count", type=int, help="Treat rarer symbols as unknown."),
-        click.option("--max-vocabulary", type=int, help="Keep only this many symbols."),
-        click.option("--vocabulary", type=FILE, help="A file that lists the symbols."),
-        click.option("--letters27", is_flag=True, help="char: only a to z and the space."),
-        click.option("--both-strands", is_flag=True, help="dna: add each reverse complement."),
-        click.option("--intervals", is_flag=True, help="midi: steps between notes, not pitches."),
-        encoding_option,
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
-
-
 def given(options: dict[str, Any]) -> dict[str, Any]:
     """The options that the user set, so that the library's defaults hold for the rest."""
     return {
@@ -82,10 +64,6 @@ def whole_numbers(
         if len(count) > 1 and count.startswith("0"):
             raise click.BadParameter(f"put commas between the numbers, as in {','.join(count)}")
     return [click.INT(count, param, ctx) for count in counts]
-
-
-def check_output(output: Path, texts: tuple[Path, ...]) -> None:
-    """Does nothing: `guarding` has checked."""
 
 
 def say(message: object) -> None:

@@ -73,9 +73,8 @@ def score_files(
         raise InputError("there is nothing to score; name at least one file")
     if os.fspath(folder) == "-":
         raise OptionError("a cluster writes a file for each input; name a folder with -o")
-    for name in "group", "keep_best", "buckets":
-        if options.get(name) is not None and len(inputs) > 1:
-            raise OptionError(f"a cluster scores each file alone, and {name} needs them together")
+    if options.get("group") is not None and len(inputs) > 1:
+        raise OptionError("a cluster scores each file alone, and a group may span files; join them")
     target = _place(folder, storage_options)
     outputs = _outputs(inputs, target, options.get("to"))
 
