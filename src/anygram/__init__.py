@@ -6,8 +6,12 @@ from typing import TYPE_CHECKING
 from anygram.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from anygram.analysis.annotation import orders_table as orders_table
+    from anygram.analysis.annotation import predict_table as predict_table
+    from anygram.analysis.annotation import surprisal_table as surprisal_table
     from anygram.analysis.classification import Classifier as Classifier
     from anygram.analysis.collection import score_file as score_file
+    from anygram.analysis.collection import score_table as score_table
     from anygram.analysis.collection import score_texts as score_texts
     from anygram.analysis.folds import cross_validate as cross_validate
     from anygram.corpus import Corpus as Corpus
@@ -64,21 +68,25 @@ _HOMES = {
     "Mixture": "models.mixture",
     "Model": "models.base",
     "OptionError": "errors",
-    "ReadOptions": "corpus",
-    "SourceOptions": "corpus",
-    "Recurrent": "models.recurrent",
     "Predictions": "inference.prediction",
+    "ReadOptions": "corpus",
+    "Recurrent": "models.recurrent",
     "Sample": "inference.generation",
+    "SourceOptions": "corpus",
     "Tokenizer": "corpus",
     "VPYLM": "models.pitman_yor",
     "Vocabulary": "corpus",
     "cross_validate": "analysis.folds",
     "load": "models.loading",
     "mix": "models.mixing",
+    "orders_table": "analysis.annotation",
+    "predict_table": "analysis.annotation",
     "prune": "models.pruning",
     "read": "corpus",
     "score_file": "analysis.collection",
+    "score_table": "analysis.collection",
     "score_texts": "analysis.collection",
+    "surprisal_table": "analysis.annotation",
     "train": "models.recommended",
 }
 

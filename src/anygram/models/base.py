@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, Unpack, overload
+from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack, overload
 
 import numpy as np
 
@@ -12,26 +12,21 @@ from anygram._core.predict.predictor import Predictor
 from anygram.corpus import Corpus, SourceOptions, Tokenizer, Vocabulary, is_batch
 from anygram.errors import OptionError, check_integer
 from anygram.inference import prediction, scoring
+from anygram.models.arguments import Adapt, By, Context, Ranking, Text, Texts
+from anygram.models.generating import Generating
 from anygram.symbols import Array, Floats
 
 if TYPE_CHECKING:
-    from anygram.inference.generation import Sample, SamplingOptions
     from anygram.inference.orders import Orders
     from anygram.inference.phrases import Phrase
     from anygram.inference.training_text import TrainingText
     from anygram.models.export import Export
     from anygram.models.saving import Rounding
 
-Text = str | bytes | tuple[Any, ...]  # one text; so is a 1-D array of integers
-Texts = os.PathLike[str] | Corpus | Iterable[Any]  # a batch, or a table
-Context = Text | Sequence[str] | Sequence[int] | Array  # text, or its tokens
-Ranking = list[tuple[str, float]]  # symbols and their probabilities, best first
-Adapt = Literal["sequence", "document"] | None
-
 SHORT_TEXT = 4096  # characters scored without the machinery of a batch
 
 
-class Model:
+class Model(Generating):
     """A trained, immutable model. Make one with a `train` call or `anygram.load`.
 
     A model is its tokeniser, its `settings` (what JSON can hold), its `arrays` and the models that
@@ -196,21 +191,40 @@ class Model:
         corpus = self.tokenizer.texts(contexts, threads=threads, **source)
         return prediction.after_rows(self.predictor, corpus, top, start, threads)
 
+    # fmt: off
+    @overload
+    def surprisal(  # type: ignore[overload-overlap]
+        self, texts: Text | os.PathLike[str] | Corpus | list[Any], *, by: By = "symbol",
+        adapt: Adapt = None, entropy: bool = True, prefix: str = "", threads: int | None = None,
+        **source: Unpack[SourceOptions],
+    ) -> dict[str, Array]: ...
+    @overload
+    def surprisal(
+        self, texts: Texts, *, by: By = "symbol",
+        adapt: Adapt = None, entropy: bool = True, prefix: str = "", threads: int | None = None,
+        **source: Unpack[SourceOptions],
+    ) -> Any: ...
+    # fmt: on
     def surprisal(
         self,
         texts: Text | Texts,
         *,
+        by: By = "symbol",
         adapt: Adapt = None,
         entropy: bool = True,
+        prefix: str = "",
         threads: int | None = None,
         **source: Unpack[SourceOptions],
-    ) -> dict[str, Array]:
-        """A row for each symbol, as columns. See `anygram.inference.surprisal.surprisal`."""
+    ) -> Any:
+        """A row for each symbol or word, as columns; a table comes back as a table of its kind.
+
+        See `anygram.inference.surprisal.surprisal` for the columns.
+        """
         from anygram.inference.surprisal import surprisal
 
         return surprisal(
-            self.predictor, self.tokenizer, texts,
-            adapt=adapt, entropy=entropy, threads=threads, **source,
+            self.predictor, self.tokenizer, texts, learned=self.training_text,
+            by=by, adapt=adapt, entropy=entropy, prefix=prefix, threads=threads, **source,
         )  # fmt: skip
 
     def orders(
@@ -254,76 +268,6 @@ class Model:
             self.predictor, self.tokenizer, self.training_text, top,
             min_length=min_length, max_length=max_length, min_count=min_count,
             unknown=unknown, boundaries=boundaries, overlapping=overlapping,
-        )  # fmt: skip
-
-    # fmt: off
-    @overload
-    def generate(
-        self, prompt: Context = "", *, count: None = None, orders: Literal[False] = False,
-        tokens: Literal[False] = False, **options: Unpack["SamplingOptions"],
-    ) -> str: ...
-    @overload
-    def generate(
-        self, prompt: Context = "", *, count: int, orders: Literal[False] = False,
-        tokens: Literal[False] = False, **options: Unpack["SamplingOptions"],
-    ) -> list[str]: ...
-    @overload
-    def generate(
-        self, prompt: Context = "", *, count: None = None, tokens: Literal[True],
-        **options: Unpack["SamplingOptions"],
-    ) -> list[str]: ...
-    @overload
-    def generate(
-        self, prompt: Context = "", *, count: int, tokens: Literal[True],
-        **options: Unpack["SamplingOptions"],
-    ) -> list[list[str]]: ...
-    @overload
-    def generate(
-        self, prompt: Context = "", *, count: None = None, orders: Literal[True],
-        **options: Unpack["SamplingOptions"],
-    ) -> "Sample": ...
-    @overload
-    def generate(
-        self, prompt: Context = "", *, count: int, orders: Literal[True],
-        **options: Unpack["SamplingOptions"],
-    ) -> list["Sample"]: ...
-    # fmt: on
-    def generate(
-        self,
-        prompt: Context = "",
-        *,
-        count: int | None = None,
-        seed: int | None = None,
-        temperature: float = 1.0,
-        top_k: int | None = None,
-        top_p: float = 1.0,
-        min_length: int | None = None,
-        max_length: int | None = None,
-        whole: bool = False,
-        max_copy: int | None = None,
-        corpus: str | Texts | None = None,
-        unknown: bool = False,
-        orders: bool = False,
-        tokens: bool = False,
-        start: bool = True,
-        threads: int | None = None,
-    ) -> Any:
-        """The prompt and a sampled continuation, as text; with `count`, a list of so many.
-
-        Without a `seed` each call gives new text. `top_k`, `temperature` and `top_p` apply in that
-        order. The lengths count the symbols drawn; with `whole`, a sequence that would be cut off
-        is drawn again. No sequence, nor run of more than `max_copy` symbols, is one that the
-        training text has, which is `corpus` if the model lacks it. `unknown` allows <unk>.
-        With `tokens` each result is a list of symbols, and with `orders` a `Sample`.
-        """
-        from anygram.inference.generation import generate
-
-        learned = None if max_copy is None else self._learned(corpus, threads, "max_copy")
-        return generate(
-            self.predictor, self.tokenizer, learned, prompt,
-            count=count, seed=seed, temperature=temperature, top_k=top_k, top_p=top_p,
-            min_length=min_length, max_length=max_length, whole=whole, max_copy=max_copy,
-            unknown=unknown, orders=orders, tokens=tokens, start=start, threads=threads,
         )  # fmt: skip
 
     def save(
@@ -377,18 +321,6 @@ class Model:
         holds_text = self.training_text is not None or any(part["holds_text"] for part in parts)
         info |= {"vocabulary": len(self.vocabulary), "holds_text": holds_text, **self.settings}
         return {**info, "parts": parts} if parts else info
-
-    def _learned(
-        self, corpus: str | Texts | None, threads: int | None, needed_by: str | None
-    ) -> "TrainingText | None":
-        """The training text: the one given, or else the model's own."""
-        from anygram.inference import training_text
-
-        if corpus is not None:
-            return training_text.given(self.tokenizer, corpus, threads)
-        if needed_by and self.training_text is None:
-            raise training_text.missing(needed_by)
-        return self.training_text
 
     def _ranked(self, scores: Array, top: int) -> list[tuple[str, float]]:
         top = min(check_integer("top", top, 1), len(scores))
