@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack, overload
 
@@ -19,7 +18,6 @@ from anygram.symbols import Array, Floats
 if TYPE_CHECKING:
     from anygram.inference.orders import Orders
     from anygram.inference.phrases import Phrase
-    from anygram.inference.training_text import TrainingText
     from anygram.models.export import Export
     from anygram.models.saving import Rounding
 
@@ -35,6 +33,7 @@ class Model(Generating):
     """
 
     kind: ClassVar[str]  # its name in a model file
+    parts: tuple["Model", ...]
 
     def __init__(
         self,
@@ -61,13 +60,6 @@ class Model(Generating):
     def vocabulary(self) -> Vocabulary:
         """The symbols, in the order that `distribution` uses."""
         return self.tokenizer.vocabulary
-
-    @cached_property
-    def training_text(self) -> "TrainingText | None":
-        """The text that the model learned, if it has it."""
-        if self.parts and self.parts[0].vocabulary == self.vocabulary:
-            return self.parts[0].training_text
-        return None
 
     @overload
     def score(  # type: ignore[overload-overlap]
@@ -193,7 +185,7 @@ class Model(Generating):
 
     # fmt: off
     @overload
-    def surprisal(  # type: ignore[overload-overlap]
+    def surprisal(
         self, texts: Text | os.PathLike[str] | Corpus | list[Any], *, by: By = "symbol",
         adapt: Adapt = None, entropy: bool = True, prefix: str = "", threads: int | None = None,
         **source: Unpack[SourceOptions],

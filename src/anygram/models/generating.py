@@ -1,5 +1,6 @@
-"""`Model.generate`, whose result has a type for each way of asking."""
+"""`Model.generate`, whose result has a type for each way of asking, and the training text."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 from anygram._core.predict.predictor import Predictor
@@ -16,7 +17,14 @@ class Generating:
 
     predictor: Predictor
     tokenizer: Tokenizer
-    training_text: "TrainingText | None"
+    parts: tuple["Generating", ...]
+
+    @cached_property
+    def training_text(self) -> "TrainingText | None":
+        """The text that the model learned, if it has it."""
+        if self.parts and self.parts[0].tokenizer.vocabulary == self.tokenizer.vocabulary:
+            return self.parts[0].training_text
+        return None
 
     # fmt: off
     @overload
