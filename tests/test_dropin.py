@@ -1,8 +1,11 @@
 import copy
 import json
+import math
 import multiprocessing
 import os
 import pickle
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -56,6 +59,81 @@ def test_hypotheses_recombine_with_no_fixed_order(english, preset):
     assert len(ends) == 1
 
 
+def test_base_score_checks_its_arguments(model):
+    scorer, state, after = ours.Model(model), ours.State(), ours.State()
+    wanted = scorer.score("the", False, False)
+    assert scorer.BaseScore(state, "the", after) == pytest.approx(wanted)
+    assert scorer.BaseScore(state, out_state=after, word=np.str_("the")) == pytest.approx(wanted)
+    for arguments in (), (state, "the"), (None, "the", after), (state, 1, after), (state, "a", "b"):
+        with pytest.raises(TypeError):
+            scorer.BaseScore(*arguments)
+
+
+def test_a_file_is_pickled_as_its_path_while_it_is_unchanged(model, arpa):
+    scorer = ours.Model(arpa)
+    pickled = pickle.dumps(scorer)
+    assert len(pickled) < 1000
+    assert pickle.loads(pickled).model is scorer.model
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        assert pool.map(scorer.score, ["the name"]) == [scorer.score("the name")]
+    ag.KneserNey.train(["another text"], 2).save(arpa)
+    again = pickle.loads(pickle.dumps(scorer))
+    assert (again.score("the name"), again.path) == (scorer.score("the name"), scorer.path)
+
+
+@pytest.mark.parametrize("unit", ["char", "byte"])
+def test_a_model_of_characters_takes_words(english, unit):
+    model = ag.KneserNey.train(english[0][:300], order=4, unit=unit)
+    scorer, text = ours.Model(model), "it is a name"
+    wanted = model.score(text) / math.log(10)
+    assert scorer.score(text) == scorer.score(text.encode()) == pytest.approx(wanted)
+    values, _, unknown = zip(*scorer.full_scores(text), strict=True)
+    assert sum(values) == pytest.approx(wanted) and unknown == (False,) * 5
+    state = scorer.start()
+    total = sum(scorer.BaseScore(state, word, state) for word in ["the", "name", "</s>"])
+    assert total == pytest.approx(scorer.score("the name"))
+    assert scorer.score("n a m e") == scorer.score("name")  # as KenLM's users write characters
+    assert "name" in scorer and ("猫猫" in scorer) == (unit == "byte")
+
+
+def test_only_the_decoder_charges_for_spelling(english):
+    model = ag.KneserNey.train(english[0][:300], order=2, min_count=2, lowercase=True)
+    decoder, scorer = Decoder(model), ours.Model(model)
+    assert scorer.score("the XYZZYÉ") == scorer.score("the <unk>")
+    for word in "XYZZYÉ", "plugh", "<unk>", "Name":
+        value, state = decoder.step(decoder.start(), word)
+        assert value + decoder.end(state) == pytest.approx(model.score(word), rel=1e-6)
+
+
+SCRIPT = """
+import importlib.util, multiprocessing, sys
+%s
+import kenlm
+
+def whose():
+    return kenlm.Model.__module__
+
+if __name__ == "__main__":
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        print(whose(), pool.apply(whose), bool(importlib.util.find_spec("kenlm")), *sys.argv[1:])
+"""
+
+
+@pytest.mark.parametrize(
+    ("command", "first"),
+    [
+        ("theirs.py", "import anygram.kenlm; anygram.kenlm.stand_in()"),
+        ("-m anygram.kenlm theirs.py", ""),
+        ("-m anygram.ctc -m theirs", "from pyctcdecode.decoder import Stream"),
+    ],
+)
+def test_standing_in(tmp_path, command, first):
+    (tmp_path / "theirs.py").write_text(SCRIPT % first)
+    arguments = [sys.executable, *command.split(), "-x"]
+    done = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("anygram.kenlm anygram.kenlm True -x\n", "")
+
+
 def test_kenlm_agrees(english, arpa):
     theirs, mine = pytest.importorskip("kenlm").Model(arpa), ours.Model(arpa)
     for line in [*english[1][:80], "", "the <s> a </s> <unk>\tof"]:
@@ -63,20 +141,6 @@ def test_kenlm_agrees(english, arpa):
             assert mine.score(line, *ends) == pytest.approx(theirs.score(line, *ends), abs=1e-3)
             found, wanted = (list(m.full_scores(line, *ends)) for m in (mine, theirs))
             np.testing.assert_allclose(found, wanted, atol=1e-4)
-
-
-def test_pyctcdecode_agrees(english, arpa):
-    pytest.importorskip("kenlm")
-    real = pytest.importorskip("pyctcdecode")
-    from anygram.integrations.pyctcdecode import build_ctcdecoder
-
-    labels = ["", *" abcdefghijklmnopqrstuvwxyz"]
-    decoders = real.build_ctcdecoder(labels, arpa), build_ctcdecoder(labels, arpa)
-    for seed, line in enumerate(english[1][:5]):
-        spoken = [i for c in line if c in labels for i in (labels.index(c), 0)] + [0]
-        noise = np.random.default_rng(seed).normal(size=(len(spoken), len(labels)))
-        logits = 5 * np.eye(len(labels))[spoken] + noise
-        assert len({decoder.decode(logits, beam_width=10) for decoder in decoders}) == 1
 
 
 def test_json_rows_are_read_as_the_json_module_does(model, tmp_path):

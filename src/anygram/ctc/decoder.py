@@ -156,10 +156,10 @@ class BeamSearchDecoderCTC:
         *,
         threads: int | None = None,
     ) -> list[str]:
-        """`decode` for each utterance, on threads. `pool` is not needed, and may be None."""
+        """`decode` for each utterance, on threads. A `pool`, if given, says only how many."""
         limits = beam_width, beam_prune_logp, token_min_logp
         start = partial(self.stream, *limits, True, _kept(hotwords), hotword_weight)
-        return _each(lambda logits: start().feed(logits).text(), logits_list, threads)
+        return _each(lambda logits: start().feed(logits).text(), logits_list, _size(pool, threads))
 
     def decode_beams_batch(
         self,
@@ -177,7 +177,7 @@ class BeamSearchDecoderCTC:
         """`decode_beams` for each utterance, on threads, without each beam's state."""
         limits = beam_width, beam_prune_logp, token_min_logp
         start = partial(self.stream, *limits, prune_history, _kept(hotwords), hotword_weight)
-        found = _each(lambda logits: start().feed(logits).beams(), logits_list, threads)
+        found = _each(lambda logits: start().feed(logits).beams(), logits_list, _size(pool, threads))
         return [[(beam.text, *beam[2:]) for beam in beams] for beams in found]
 
     def reset_params(
@@ -335,6 +335,10 @@ def _check_threshold(name: str, value: float, most: float) -> float:
 def _kept(hotwords: Iterable[str] | None) -> Iterable[str] | None:
     """An iterator would serve only the first utterance."""
     return list(hotwords) if hasattr(hotwords, "__next__") and hotwords else hotwords
+
+
+def _size(pool: object, threads: int | None) -> int | None:
+    return getattr(pool, "_processes", None) if threads is None else threads
 
 
 def _each(work: Callable[[Any], Result], batch: Iterable[Any], threads: int | None) -> list[Result]:

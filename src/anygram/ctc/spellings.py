@@ -15,6 +15,7 @@ from anygram.symbols import BREAK, RESERVED, UNKNOWN
 SPACES = (" ", "<space>", BPE_TOKEN, "|", "<sp>", "_")  # in a character model, by preference
 MARKED = 0.05  # a mark on this share of a vocabulary is a convention, and on less an accident
 CASED = 0.01  # likewise a case: a lower-case model may yet hold UNK and NUM
+FEW_WORDS = 20  # more symbols of one letter than this are an alphabet, not a toy vocabulary
 LEAST_LOG = -228.0  # ARPA's -99
 
 _BYTE = re.compile(r"<0x([0-9A-F]{2})>")
@@ -63,17 +64,19 @@ class Spellings:
     def _read(self, symbols: list[str], unit: str) -> list[str]:
         plain = [symbol for symbol in symbols if not SPECIAL.match(symbol)]
 
-        def marked(mark: str) -> bool:
+        def marked(mark: str, share: float = MARKED) -> bool:
             count = sum(symbol.startswith(mark) and symbol != mark for symbol in plain)
-            return count > MARKED * len(plain)
+            return count > share * len(plain)
 
-        if all(len(symbol) == 1 for symbol in plain):
-            self.characters = True
-            space = next((space for space in SPACES if space in symbols), None)
+        # A model read from ARPA says that its unit is the word, whatever its symbols are.
+        space = next((space for space in SPACES if space in symbols), None)
+        if all(len(s) == 1 for s in plain) and (unit != "word" or space or len(plain) > FEW_WORDS):
+            self.characters, self.leading = True, unit == "sentencepiece"
             return [" " if symbol == space else _unescaped(symbol) for symbol in symbols]
         if marked("Ġ"):
             return [_from_byte_level(symbol) for symbol in symbols]
-        if marked(BPE_TOKEN) or unit == "sentencepiece":
+        # Few pieces of Chinese or Japanese begin a word, but no real word has this mark.
+        if marked(BPE_TOKEN, MARKED / 10) or unit == "sentencepiece":
             self.leading = True
             return [_unescaped(symbol).replace(BPE_TOKEN, " ") for symbol in symbols]
         if marked("##"):

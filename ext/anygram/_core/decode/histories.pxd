@@ -49,7 +49,9 @@ cdef inline int32_t add_link(Past* past, const Link* link) noexcept nogil:
     return <int32_t>past.links.count - 1
 
 
-cdef inline symbol_t* recall(const Past* past, const History* history, symbol_t* ids) noexcept nogil:
+cdef inline symbol_t* recall(
+    const Past* past, const History* history, symbol_t* ids
+) noexcept nogil:
     """Writes a break and a history's symbols, and returns the place after them."""
     cdef const Link* links = <Link*>past.links.data
     cdef int32_t link = history.link, place
