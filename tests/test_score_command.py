@@ -70,7 +70,7 @@ def test_thresholds_keep_the_rows_between_them_in_order(run, saved, text, option
     ]
     kept = [LINES[row] for row in sorted(order[ranks])]
     status, out, err = run("score", saved, text, *flags)
-    assert (status, err) == (0, f"anygram: kept {len(kept)} of 4 rows\n")
+    assert (status, err.splitlines()[0]) == (0, f"anygram: kept {len(kept)} of 4 rows")
     assert [row["text"] for row in table(out)] == kept
     assert run("score", saved, text, *flags, "--no-scores")[1].splitlines() == kept
 

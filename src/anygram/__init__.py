@@ -10,10 +10,10 @@ if TYPE_CHECKING:
     from anygram.analysis.annotation import predict_table as predict_table
     from anygram.analysis.annotation import surprisal_table as surprisal_table
     from anygram.analysis.classification import Classifier as Classifier
-    from anygram.analysis.collection import score_file as score_file
     from anygram.analysis.collection import score_table as score_table
     from anygram.analysis.collection import score_texts as score_texts
     from anygram.analysis.folds import cross_validate as cross_validate
+    from anygram.analysis.selection.files import score_file as score_file
     from anygram.corpus import Corpus as Corpus
     from anygram.corpus import ReadOptions as ReadOptions
     from anygram.corpus import SourceOptions as SourceOptions
@@ -83,7 +83,7 @@ _HOMES = {
     "predict_table": "analysis.annotation",
     "prune": "models.pruning",
     "read": "corpus",
-    "score_file": "analysis.collection",
+    "score_file": "analysis.selection.files",
     "score_table": "analysis.collection",
     "score_texts": "analysis.collection",
     "surprisal_table": "analysis.annotation",

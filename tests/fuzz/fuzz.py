@@ -1,6 +1,7 @@
-"""Feeds a parser mutated input: python tests/fuzz/fuzz.py {text,arpa,model} SECONDS [FIRST_SEED]
+"""Feeds a parser mutated input: python tests/fuzz/fuzz.py PARSER SECONDS [FIRST_SEED]
 
-A case follows from its seed. Anything but a result or an AnygramError is a failure, as is a hang.
+PARSER is text, arpa, model or binary. A case follows from its seed. Anything but a result or an
+AnygramError is a failure, as is a hang.
 """
 
 import faulthandler
@@ -23,6 +24,7 @@ import anygram as ag
 from anygram.formats import native
 
 HANG = 60  # seconds
+BINARIES = sorted((Path(__file__).parents[1] / "binaries").glob("*.bin"))
 PIECES = [
     *(bytes([byte]) for byte in b'\0\t\n\r "\\{}[],:>@+-=\x1b\x80\xc3\xff'),
     *rb"<s> </s> <unk> nan inf -inf 1e999 -99 0 4294967296 99999999999999999999 null".split(),
@@ -143,8 +145,18 @@ def model_case(rng, models, folder):
     use(ag.load(path, verify=rng.random() < 0.5), folder)
 
 
+def binary_case(rng, models, folder):
+    data = bytearray(rng.choice(BINARIES).read_bytes())
+    for _ in range(rng.choice([1, 1, 2, 8, 64])):
+        at = rng.randrange(88, 180) if rng.random() < 0.1 else rng.randrange(len(data))
+        size = rng.choice([1, 1, 4, 8, 100])
+        data[at : at + size] = rng.choice([rng.randbytes(size), bytes(size), b"\xff" * size])
+    (folder / "model.bin").write_bytes(data)
+    use(ag.load(folder / "model.bin", verify=rng.random() < 0.3), folder)
+
+
 def main(name, seconds, first=0):
-    case = {"text": text_case, "arpa": arpa_case, "model": model_case}[name]
+    case = {"text": text_case, "arpa": arpa_case, "model": model_case, "binary": binary_case}[name]
     mapped = native._mapped
     native._mapped = lambda *where: mapped(*where).copy()  # a sanitiser sees overruns on the heap
     warnings.simplefilter("ignore")

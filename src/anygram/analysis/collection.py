@@ -1,26 +1,23 @@
-"""Scores every document of a collection: a column or a table in memory, or files of any size."""
+"""Scores every document of a collection: a column or a table."""
 
-import math
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
 from anygram.corpus import Corpus, is_batch
 from anygram.corpus.options import SourceOptions
-from anygram.errors import InputError, check_number, check_path
+from anygram.errors import InputError, check_path
 from anygram.formats.files import FileName
-from anygram.formats.guard import check_output
 from anygram.formats.tables.jsonl import without_surrogates
 from anygram.formats.tables.options import is_table
 from anygram.inference.rows.batch import Added, Batch
-from anygram.inference.rows.output import collect_rows, write_rows
+from anygram.inference.rows.output import collect_rows
 from anygram.inference.rows.source import RowSource
 from anygram.models.base import Model
 from anygram.models.loading import load
-from anygram.progress import track
 from anygram.symbols import BREAK, Array
 
 COLUMNS = ("log_prob", "symbols", "oov", "perplexity")
@@ -28,17 +25,6 @@ LARGEST_EXPONENT = 700  # a perplexity stays finite unless the text is impossibl
 
 Columns = dict[str, Array]
 Scored = tuple[Batch, Columns]
-# Sees each batch in order, may add columns, and marks the rows to keep; None keeps them all.
-Choice = Callable[[Batch, Columns], Array | None]
-
-
-class Summary(NamedTuple):
-    """Counts of rows: all that were read, those written, those with null text, those skipped."""
-
-    rows: int = 0
-    kept: int = 0
-    null: int = 0
-    malformed: int = 0
 
 
 def score_texts(
@@ -96,43 +82,6 @@ def score_table(
     return collect_rows(source, ((batch, Added(columns)) for batch, columns in scored))
 
 
-def score_file(
-    model: Model | FileName,
-    source: FileName | Iterable[FileName],
-    output: FileName = "-",
-    *,
-    to: str | None = None,
-    min_perplexity: float | None = None,
-    max_perplexity: float | None = None,
-    scores: bool = True,
-    with_text: bool = False,
-    prefix: str = "",
-    on_malformed: Callable[[str], object] | None = None,
-    adapt: str | None = None,
-    threads: int | None = None,
-    progress: bool | None = None,
-    **options: Unpack[SourceOptions],
-) -> Summary:
-    """Streams the rows of some files to `output`, in order, each with its scores.
-
-    `to` names the output's format where its name does not. Thresholds keep only the rows within
-    them. Without `scores`, rows are written as they came. A malformed row raises InputError, unless
-    `on_malformed` is given: that gets the message, and the row is left out.
-    """
-    choice = within(min_perplexity, max_perplexity)
-    paths = named_files(source)
-    check_output(check_path("output", output), [model, *paths])
-    model = model if isinstance(model, Model) else load(model)
-    rows = RowSource(
-        model.tokenizer, paths, options, on_malformed=on_malformed, prefix=prefix,
-        reserved=COLUMNS if scores else (),
-    )  # fmt: skip
-    scored = track(scored_batches(model, rows, adapt, threads), "chunks scored", progress)
-    return write_scored(
-        rows, scored, output, choice, to=to, scores=scores, with_text=with_text, threads=threads
-    )
-
-
 def named_files(names: FileName | Iterable[FileName]) -> list[Path]:
     listed = (
         [names]
@@ -142,15 +91,6 @@ def named_files(names: FileName | Iterable[FileName]) -> list[Path]:
     if paths := [Path(check_path("source", name)) for name in listed]:
         return paths
     raise InputError("there is nothing to score; name at least one file")
-
-
-def within(low: float | None, high: float | None) -> Choice | None:
-    """Keeps the rows whose perplexity lies between two bounds, if there is either."""
-    if low is None and high is None:
-        return None
-    least = 0 if low is None else check_number("min_perplexity", low, 0)
-    most = math.inf if high is None else check_number("max_perplexity", high, least)
-    return lambda _, columns: (least <= columns["perplexity"]) & (columns["perplexity"] <= most)
 
 
 def scored_batches(
@@ -164,39 +104,6 @@ def scored_batches(
         return score_columns(model, batch.corpus, batch.absent, adapt, inner)
 
     return source.map(score, threads)
-
-
-def write_scored(
-    source: RowSource,
-    scored: Iterable[Scored],
-    output: FileName,
-    choice: Choice | None = None,
-    *,
-    to: str | None = None,
-    scores: bool = True,
-    with_text: bool = False,
-    threads: int | None = None,
-) -> Summary:
-    """Writes the rows that a choice keeps, and counts them all."""
-    total = np.zeros(len(Summary._fields), np.int64)
-
-    def chosen() -> Iterator[tuple[Batch, Added]]:
-        for batch, columns in scored:
-            kept = None if choice is None else choice(batch, columns)
-            rows = None if kept is None else np.flatnonzero(kept)
-            faults = 0 if batch.rows is None else len(batch.rows.faults)
-            null = 0 if batch.absent is None else np.count_nonzero(batch.absent)
-            total[:] += len(batch) + faults, len(batch if rows is None else rows), null, faults
-            if not scores:
-                yield batch, Added({}, batch.members(kept), True, True)
-                continue
-            if rows is not None:
-                columns = {name: values[rows] for name, values in columns.items()}
-            shown = not source.is_table and (with_text or choice is not None)
-            yield batch, Added(columns, rows, with_text=shown or None)
-
-    write_rows(source, chosen(), output, to, threads=threads)
-    return Summary(*total.tolist())
 
 
 def score_columns(

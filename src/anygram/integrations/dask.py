@@ -6,13 +6,16 @@ import re
 import shutil
 import tempfile
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
-from functools import cache
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
-from anygram.analysis.collection import COLUMNS, Summary, score_file, score_texts
+from anygram.analysis.collection import COLUMNS, score_texts
+from anygram.analysis.selection.files import Earlier, Job, Models, ScoreOptions, renaming
+from anygram.analysis.selection.summary import Summary
 from anygram.corpus.sources import corpus_files
 from anygram.errors import AnygramError, FileError, InputError, OptionError, check_path, require
 from anygram.formats.files import FileName, extension
@@ -41,6 +44,9 @@ class _Place(NamedTuple):
     def name(self) -> str:
         return os.path.basename(self.path)
 
+    def open(self, mode: str) -> Any:
+        return self.store.open(self.path, mode) if self.store else open(self.path, mode)
+
 
 class _Parcel:
     """A model that travels as one string of bytes, so that its arrays arrive aligned."""
@@ -58,15 +64,19 @@ def score_files(
     folder: FileName,
     client: Any,
     *,
+    against: Model | FileName | None = None,
     storage_options: StorageOptions = None,
     on_malformed: Callable[[str], object] | None = None,
-    **options: Any,
+    **options: Unpack[ScoreOptions],
 ) -> Summary:
     """Has workers score each file into one of the same name in a folder; plain text gains `.tsv`.
 
     Takes the options of `anygram.score_file`. A name may be a URL such as s3://crawl/*.jsonl, which
-    fsspec opens with `storage_options`; other names must be on a disk that the workers see.
+    fsspec opens with `storage_options`; other names must be on a disk that the workers see. Rows
+    are ranked among those of all the files.
     """
+    job = Job.of(options, against is not None)
+    job = replace(job, threads=job.threads or 1, progress=False)
     names = [sources] if isinstance(sources, (str, os.PathLike)) else list(sources)
     inputs = [file for name in names for file in _files(name, storage_options)]
     if not inputs:
@@ -78,21 +88,47 @@ def score_files(
     target = _place(folder, storage_options)
     outputs = _outputs(inputs, target, options.get("to"))
 
-    options = {**options, "threads": options.get("threads") or 1, "progress": False}
-    total, tasks = Summary(), []
-    with connected(client) as client, _staging(target) as staging:
-        parcel, tolerant = _sent(model, client, storage_options), on_malformed is not None
-        try:
-            for files in zip(inputs, outputs, strict=True):
-                task = _Task(*files, staging, tolerant, options)
-                tasks.append(client.submit(task, parcel, key=f"score-{os.urandom(8).hex()}"))
-            for summary, faults in results(tasks):
-                total = Summary(*(a + b for a, b in zip(total, summary, strict=True)))
-                for fault in faults if on_malformed is not None else ():
-                    on_malformed(fault)  # type: ignore[misc]
-        finally:
-            client.cancel(tasks)
-    return total
+    with connected(client) as client, _staging(target) as hidden:
+        parcels = [_sent(m, client, storage_options) for m in (model, against) if m is not None]
+        staging, tolerant = None if hidden.store else Path(hidden.path), on_malformed is not None
+        tasks = [_Task(*f, staging, tolerant, job) for f in zip(inputs, outputs, strict=True)]
+
+        def run(
+            functions: Iterable[Callable[..., Any]], *arguments: Any
+        ) -> Generator[Any, None, None]:
+            futures = [
+                client.submit(function, *arguments, key=f"score-{os.urandom(8).hex()}")
+                for function in functions
+            ]
+            try:
+                yield from results(futures)
+            finally:
+                client.cancel(futures)
+
+        def passed(tasks: list[_Task]) -> Iterator[Any]:
+            with closing(run(tasks, *parcels)) as done:
+                for result, faults in done:
+                    for fault in faults if on_malformed is not None else ():
+                        on_malformed(fault)  # type: ignore[misc]
+                    yield result
+
+        if job.criteria.ranks:
+            spools = [hidden._replace(path=f"{hidden.path}/{i}.scores") for i in range(len(tasks))]
+            stamps = list(
+                passed([t._replace(output=s) for t, s in zip(tasks, spools, strict=True)])
+            )
+            settled = job.criteria.settled(spools, lambda f, s: run(partial(f, one) for one in s))
+            tasks = [
+                task._replace(job=replace(job, criteria=criteria), earlier=Earlier(spool, stamp))
+                for task, criteria, spool, stamp in zip(tasks, settled, spools, stamps, strict=True)
+            ]
+        return sum(passed(tasks), Summary())
+
+
+def fetch_model(name: FileName, storage_options: StorageOptions = None) -> Model:
+    """Opens a model, whose name may be a URL."""
+    with ExitStack() as stack:
+        return load(_fetched(_place(name, storage_options), stack))
 
 
 def score_dataframe(
@@ -125,36 +161,40 @@ def _score_partition(frame: Any, parcel: _Parcel, field: str, adapt: str | None)
 
 def _sent(model: Model | FileName, client: Any, storage_options: StorageOptions) -> Any:
     """A future for a model. The scheduler keeps its bytes, so it outlives every worker."""
-    with ExitStack() as stack, warnings.catch_warnings():
-        if not isinstance(model, Model):
-            model = load(_fetched(_place(model, storage_options), stack))
+    model = model if isinstance(model, Model) else fetch_model(model, storage_options)
+    with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         return client.submit(_Parcel, pickle.dumps(model, 5), pure=False)
 
 
 class _Task(NamedTuple):
-    """Scores one file. It may run twice, or die at any point, and leaves no part of a result."""
+    """One pass over one file. It may run twice, or die at any point, and leaves no part behind.
+
+    While the job has ranks to find, the output is a spool of scores, and the result a stamp.
+    """
 
     source: _Place
     output: _Place
     staging: Path | None
     tolerant: bool
-    options: dict[str, Any]
+    job: Job
+    earlier: Earlier | None = None
 
-    def __call__(self, parcel: _Parcel) -> tuple[Summary, list[str]]:
+    def __call__(self, model: _Parcel, against: _Parcel | None = None) -> tuple[Any, list[str]]:
+        models = Models(model.model, None if against is None else against.model)
         faults: list[str] = []
         with ExitStack() as stack:
             if self.staging is not None and not self.staging.is_dir():
                 raise FileError(f"a worker cannot see {self.staging.parent}; name a shared folder")
             source = _fetched(self.source, stack)
             result = _new_folder(self.staging, stack) / self.output.name
-            try:
-                summary = score_file(
-                    parcel.model, source, result,
-                    on_malformed=faults.append if self.tolerant else None, **self.options,
-                )  # fmt: skip
-            except AnygramError as error:
-                raise type(error)(str(error).replace(source, str(self.source))) from None
+            paths, report = [Path(source)], faults.append if self.tolerant else None
+            with renaming({source: str(self.source)}, report) as on_malformed:
+                found = (
+                    self.job.spool(models, paths, result, on_malformed)
+                    if self.job.criteria.ranks
+                    else self.job.write(models, paths, result, on_malformed, self.earlier)
+                )
             with _storage_errors("write", self.output):
                 if self.output.store:
                     self.output.store.put_file(str(result), self.output.path)
@@ -162,7 +202,7 @@ class _Task(NamedTuple):
                     if os.path.exists(self.output.path):
                         shutil.copymode(self.output.path, result)
                     result.replace(self.output.path)
-        return summary, [fault.replace(source, str(self.source)) for fault in faults]
+        return found, faults
 
 
 def _place(name: FileName, storage_options: StorageOptions) -> _Place:
@@ -222,17 +262,20 @@ def _outputs(inputs: list[_Place], folder: _Place, to: str | None) -> list[_Plac
 
 
 @contextmanager
-def _staging(folder: _Place) -> Iterator[Path | None]:
-    """A hidden folder for unfinished results, on the disk where they will end."""
-    if folder.store:
-        yield None
-        return
-    staging = Path(folder.path, f".{os.urandom(6).hex()}.partial")
-    staging.mkdir()
+def _staging(folder: _Place) -> Iterator[_Place]:
+    """A hidden folder for scores and unfinished results, on the disk where the results will end."""
+    path = f"{folder.path.rstrip('/')}/.{os.urandom(6).hex()}.partial"
+    with _storage_errors("write in", folder):
+        (folder.store or os).makedirs(path, exist_ok=True)
     try:
-        yield staging
+        yield _Place(path, folder.store)
     finally:
-        shutil.rmtree(staging, ignore_errors=True)
+        if folder.store is None:
+            shutil.rmtree(path, ignore_errors=True)
+        else:
+            with suppress(OSError):  # a store of objects has no empty folders
+                folder.store.invalidate_cache()
+                folder.store.rm(path, recursive=True)
 
 
 def _new_folder(staging: Path | None, stack: ExitStack) -> Path:
@@ -251,6 +294,7 @@ def _fetched(file: _Place, stack: ExitStack) -> str:
     copy.parent.mkdir()
     with _storage_errors("read", file):
         file.store.get_file(file.path, str(copy))
+    os.utime(copy, (0, 0))  # so that a second pass does not take its copy for a changed file
     return str(copy)
 
 
