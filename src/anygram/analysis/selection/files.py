@@ -16,7 +16,6 @@ from anygram.analysis.selection.criteria import Columns, Criteria, Fate, Selecti
 from anygram.analysis.selection.ranks import Spool
 from anygram.analysis.selection.summary import Summary
 from anygram.corpus.options import SourceOptions, check_names, check_source, source_part
-from anygram.corpus.parts import Lines, Texts
 from anygram.corpus.sources import corpus_files
 from anygram.errors import AnygramError, FileError, OptionError, check_path
 from anygram.formats.files import FileName, display_name
@@ -94,12 +93,8 @@ class Models(NamedTuple):
         columns = score_columns(self.model, batch.corpus, batch.absent, adapt, threads)
         if self.against is None:
             return columns
-        tokenizer, second = self.against.tokenizer, batch
-        if tokenizer != batch.tokenizer:
-            texts = None if tokenizer.rules.plain else batch.texts()
-            part = Texts(texts) if texts and isinstance(batch.part, Lines) else batch.part
-            second = Batch(tokenizer, part)
-        other = score_columns(self.against, second.corpus, batch.absent, adapt, threads)
+        corpus = batch.corpus_for(self.against.tokenizer)
+        other = score_columns(self.against, corpus, batch.absent, adapt, threads)
         # Moore and Lewis (2010), section 2. One divisor serves models that cut the text unalike.
         with np.errstate(all="ignore"):
             bits = (other["log_prob"] - columns["log_prob"]) / columns["symbols"] / np.log(2)
@@ -199,7 +194,7 @@ class Job:
 
         check(slice(None))
         saved = spooled(earlier.spool)
-        for batch, _ in track(source.map(id, self.threads), "chunks written", self.progress):
+        for batch, _ in track(source.map(len, self.threads), "chunks written", self.progress):
             check(slice(None) if source.grouped else slice(batch.source, batch.source + 1))
             if self.aliases and batch.file is not None:
                 batch.file = self.aliases.get(batch.file, batch.file)
