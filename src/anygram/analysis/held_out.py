@@ -61,7 +61,7 @@ def _laid(source: RowSource, scored: Scored, assignment: Array) -> Iterator[Laid
     for batch in source:
         ids, sizes = batch.corpus.ids, np.diff(batch.corpus.offsets)
         filled = np.repeat(sizes > 2, sizes)
-        mine = positions[done : (done := done + np.count_nonzero(filled))]
+        mine = positions[done : (done := done + int(filled.sum()))]
         if not np.array_equal(ids[filled], whole.ids[mine]):
             raise InputError(
                 "the input's rows are not the sequences that were scored;"

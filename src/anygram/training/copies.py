@@ -98,7 +98,7 @@ def _copies(corpus: Corpus, index: RepeatIndex, runs: Repeats, start: int = 0) -
     if not formulaic:
         room = min(room, max(BOILERPLATE_SHARE * new, BOILERPLATE_BITS / index.entropy))
     distinct = np.bincount(times[long], (lengths / (times - 1))[long], minlength=1)
-    usual = np.count_nonzero(np.cumsum(distinct[::-1]) > room) - 1
+    usual = int(np.count_nonzero(np.cumsum(distinct[::-1]) > room)) - 1
     boilerplate = (times >= max(BOILERPLATE_TIMES, SPREAD * usual)) & (runs.bits < BOILERPLATE_BITS)
     if not formulaic:  # the square root of its copies teaches it well, and leaves the rest be
         boilerplate &= runs.start * GOLDEN % 1 < times**-0.5
