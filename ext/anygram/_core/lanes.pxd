@@ -53,3 +53,18 @@ cdef inline Lanes odds_against(Lanes logits) noexcept nogil:
 
 cdef inline Lanes sigmoid(Lanes logits) noexcept nogil:
     return over(lanes_of(1), plus(lanes_of(1), odds_against(logits)))
+
+
+cdef inline float total_of(Lanes lanes) noexcept nogil:
+    cdef float sums[GROUP]
+    sum_each(lanes, lanes, lanes, lanes, sums)
+    return sums[0]
+
+
+cdef inline float dot(const float* left, const float* right, Py_ssize_t count) noexcept nogil:
+    """Reads on to the end of a whole number of lanes."""
+    cdef Lanes total = lanes_of(0)
+    cdef Py_ssize_t k
+    for k in range((count + LANES - 1) // LANES):
+        total = multiply_add(lanes_load(left + k * LANES), lanes_load(right + k * LANES), total)
+    return total_of(total)

@@ -10,9 +10,12 @@ from anygram.corpus import Tokenizer
 from anygram.errors import OptionError, check_integer, check_number, check_seed
 from anygram.models.base import Model
 from anygram.symbols import MAX_CONTEXT, MAX_ORDER, Array
+from anygram.training.recurrent.echo import Echo, mean_echo, silence
 from anygram.training.recurrent.network import Member
 from anygram.training.recurrent.recipe import MAX_MEMBERS, MAX_WIDTH, WIDTH_STEP, Recipe
 from anygram.training.run.job import TrainOptions, training_job
+
+STORED = Member._fields[:-1]  # all but its echo
 
 kernel = simd.load("recurrent.frozen")
 
@@ -41,6 +44,7 @@ class Recurrent(Model):
         from anygram.training.recurrent.lesson import prepare, symbol_counts
         from anygram.training.recurrent.member import fit_member
         from anygram.training.recurrent.recipe import choose_recipe
+        from anygram.training.trees.holdout import Split
 
         order = None if order is None else check_integer("order", order, 1, MAX_ORDER)
         seed = check_seed(seed)
@@ -59,7 +63,8 @@ class Recurrent(Model):
                 given["most_tokens"] = len(ids)
             counts = symbol_counts(ids, size)
             recipe = choose_recipe(counts, order=order)._replace(**given)
-            lesson = prepare(job, ids, size, recipe)
+            split = Split.within(ids)
+            lesson = prepare(job, ids, size, recipe, None if split is None else split.edges)
             fits = job.map(partial(fit_member, lesson, recipe, seed), range(recipe.members))
             trained = [fit.final for fit in job.track(fits, "members", recipe.members)]
         return cls.from_members(
@@ -80,8 +85,11 @@ class Recurrent(Model):
         arrays = {
             f"{name}_{number}": array
             for number, member in enumerate(members)
-            for name, array in member._asdict().items()
+            for name, array in zip(STORED, member, strict=False)
         }
+        arrays |= mean_echo(
+            [member.echo or silence(len(frequencies)) for member in members]
+        )._asdict()
         settings = {
             "order": None if recipe.reach == MAX_CONTEXT else recipe.reach + 1,
             "width": recipe.width,
@@ -94,8 +102,9 @@ class Recurrent(Model):
         order = self.settings["order"]
         reach = MAX_CONTEXT if order is None else check_integer("order", order, 1, MAX_ORDER) - 1
         members = [
-            Member(*(self.arrays[f"{name}_{number}"] for name in Member._fields))
+            Member(*(self.arrays[f"{name}_{number}"] for name in STORED))
             for number in range(check_integer("members", self.settings["members"], 1, MAX_MEMBERS))
         ]
-        predictor: Predictor = kernel.Ensemble(self.arrays["frequencies"], members, reach)
+        echo = Echo(*(self.arrays[name] for name in Echo._fields))
+        predictor: Predictor = kernel.Ensemble(self.arrays["frequencies"], members, echo, reach)
         return predictor

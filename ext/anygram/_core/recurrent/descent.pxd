@@ -8,10 +8,10 @@ from libc.stdint cimport uint32_t
 
 from anygram._core.common cimport prefetch
 from anygram._core.lanes cimport (
-    GROUP, LANES, LINE, Lanes, lanes_load, lanes_of, lanes_root, lanes_store, minus, multiply_add,
-    over, plus, sigmoid, sum_each, times,
+    GROUP, LANES, LINE, Lanes, dot, lanes_load, lanes_of, lanes_root, lanes_store, minus,
+    multiply_add, over, plus, sigmoid, sum_each, times,
 )
-from anygram._core.recurrent.layout cimport DIRECT, GATE, MAX_DEPTH, PARTS, READOUT, WRITTEN
+from anygram._core.recurrent.layout cimport DIRECT, GATE, MAX_DEPTH, PARTS, READOUT, WRITTEN, Node
 
 
 cdef enum:
@@ -35,10 +35,6 @@ cdef struct Token:
     const uint32_t* steps
     int depth
     float weight
-
-cdef struct Node:
-    float bias
-    float squares
 
 cdef struct Descent:
     Py_ssize_t width
@@ -112,17 +108,6 @@ cdef inline void dot_path(
         sum_each(a, b, c, d, out + group * GROUP)
 
 
-cdef inline float squared_length(const float* vector, Py_ssize_t width) noexcept nogil:
-    cdef Lanes x, total = lanes_of(0)
-    cdef float sums[GROUP]
-    cdef Py_ssize_t block
-    for block in range(width // LANES):
-        x = lanes_load(vector + block * LANES)
-        total = multiply_add(x, x, total)
-    sum_each(total, total, total, total, sums)
-    return sums[0]
-
-
 cdef inline void move_path(
     const Descent* job, const Token* token, float* kept, const float* errors, const float* moves,
     const float* keeps, Py_ssize_t first, Py_ssize_t count,
@@ -164,13 +149,14 @@ cdef inline void predict(
     cdef float keeps[BATCH_STEPS]
     cdef Py_ssize_t width = job.width, stride = KEPT * width, t, i, k, total = 0
     cdef const Token* token
+    cdef const float* hidden
     cdef Node* node
     cdef float length
     cdef Lanes error, rate, squares
     for t in range(count):
-        token = tokens + t
-        dot_path(job, token.steps, token.depth, kept + t * stride + HIDDEN * width, errors + total)
-        length = 1 + squared_length(kept + t * stride + HIDDEN * width, width)
+        token, hidden = tokens + t, kept + t * stride + HIDDEN * width
+        dot_path(job, token.steps, token.depth, hidden, errors + total)
+        length = 1 + dot(hidden, hidden, width)
         for i in range(token.depth):
             node = job.nodes + (token.steps[i] >> 1)
             moves[total], keeps[total], sides[total] = node.bias, node.squares, token.steps[i] & 1

@@ -1,4 +1,4 @@
-# The recurrent model's predictor: the mean of members whose vectors are held in 8 bits.
+# The recurrent model's predictor: the mean of its members, and an echo of the context.
 
 cimport cython
 from libc.stdint cimport int8_t, uint32_t
@@ -9,252 +9,23 @@ import numpy as np
 
 from anygram._core.recurrent import word_tree
 
-from anygram._core.arrays cimport count_up_to
-from anygram._core.common cimport (
-    BREAK, MAX_CONTEXT, START, UNKNOWN, is_boundary, prefetch, symbol_t,
-)
-from anygram._core.lanes cimport (
-    GROUP, LANES, LINE, Lanes, flush_denormals, lanes_load, lanes_of, lanes_store, lanes_widen,
-    minus, multiply_add, odds_against, over, plus, restore_denormals, sum_each, times,
-)
+from anygram._core.arrays cimport Buffer, append
+from anygram._core.common cimport BREAK, MAX_CONTEXT, START, is_boundary, symbol_t
+from anygram._core.lanes cimport LINE, flush_denormals, restore_denormals
 from anygram._core.predict.predictor cimport Predictor, context_length
-from anygram._core.recurrent.layout cimport (
-    DIRECT, GATE, MAX_DEPTH, MAX_WIDTH, PARTS, READOUT, WRITTEN, Entry,
+from anygram._core.recurrent.echo cimport (
+    Echo, Window, add_echo, echo_of, echoed, open_window, set_fading, slide,
+)
+from anygram._core.recurrent.layout cimport MAX_WIDTH, PARTS, Entry
+from anygram._core.recurrent.member cimport (
+    Forks, Member, add_likely, add_path, add_scores, add_spread, along_path, draw_among, draw_leaf,
+    fetch_path, read_context, settle,
 )
 from anygram._core.rng cimport Rng, uniform
 
 
 cdef enum:
     MAX_MEMBERS = 64
-    PENDING = 256  # nodes whose sigmoids are taken together
-    ROOM = PENDING + MAX_DEPTH + LINE
-    AHEAD = 4  # tokens between a prefetch and its use
-    CACHED_DEPTH = 8  # nodes nearer the root than this need no prefetch
-    LINE_BYTES = 64
-
-cdef struct Member:
-    Py_ssize_t width
-    Py_ssize_t nodes
-    const Entry* entries
-    const int8_t* vectors  # a, o, b and G for each row
-    const int8_t* normals  # u for each node
-    const float* biases
-    float scales[PARTS + 1]  # what one unit is worth in each of the four vectors, and in u
-    const uint32_t* steps
-    const uint32_t* children
-    const uint32_t* leaves  # of each symbol
-    const uint32_t* by_leaf  # the symbols, leaf after leaf
-    const uint32_t* leaf_starts  # in `by_leaf`
-    const double* cumulative  # frequencies, in that order, after a zero
-
-cdef struct Forks:  # nodes whose two sides' probabilities are wanted
-    float dots[ROOM]
-    float biases[ROOM]
-    float sides[2][ROOM]
-
-
-cdef inline const int8_t* row_of(const Member* member, symbol_t symbol) noexcept nogil:
-    return member.vectors + member.entries[symbol].row * (PARTS * member.width)
-
-
-cdef inline void fetch_bytes(const int8_t* first, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t line
-    for line in range((count + LINE_BYTES - 1) // LINE_BYTES):
-        prefetch(first + line * LINE_BYTES)
-    prefetch(first + count - 1)
-
-
-cdef inline void advance(
-    const Member* member, symbol_t symbol, float* state, float* hidden
-) noexcept nogil:
-    """Reads a symbol. Sets h too, unless `hidden` is NULL."""
-    cdef Py_ssize_t width = member.width, block, k
-    cdef const int8_t* row = row_of(member, symbol)
-    cdef Lanes a = lanes_of(member.scales[<int>DIRECT]), o = lanes_of(member.scales[<int>READOUT])
-    cdef Lanes b = lanes_of(member.scales[<int>WRITTEN]), g = lanes_of(member.scales[<int>GATE])
-    cdef Lanes before, direct, readout, written, gate
-    for block in range(width // LANES):
-        k = block * LANES
-        before = lanes_load(state + k)
-        if hidden != NULL:
-            direct = times(a, lanes_widen(row + DIRECT * width + k))
-            readout = multiply_add(o, lanes_widen(row + READOUT * width + k), lanes_of(1))
-            lanes_store(hidden + k, multiply_add(readout, before, direct))
-        written = times(b, lanes_widen(row + WRITTEN * width + k))
-        gate = times(g, lanes_widen(row + GATE * width + k))
-        lanes_store(state + k, multiply_add(gate, minus(before, written), written))
-
-
-cdef void read_context(
-    const Member* member, const symbol_t* here, int length, float* state, float* hidden
-) noexcept nogil:
-    """Sets the state and h afresh from the latest symbols, of which there is at least one."""
-    cdef int back
-    memset(state, 0, member.width * sizeof(float))
-    for back in range(length, 1, -1):
-        fetch_bytes(row_of(member, here[-back]) + WRITTEN * member.width, 2 * member.width)
-    fetch_bytes(row_of(member, (here - 1)[0]), PARTS * member.width)
-    for back in range(length, 1, -1):
-        advance(member, here[-back], state, NULL)
-    advance(member, (here - 1)[0], state, hidden)
-
-
-cdef inline void add_forks(
-    const Member* member, const uint32_t* steps, const float* hidden, Forks* forks, Py_ssize_t at
-) noexcept nogil:
-    """Takes u . h at the nodes of a group of steps."""
-    cdef Py_ssize_t width = member.width, block, i, k
-    cdef const int8_t* rows[GROUP]
-    cdef Lanes a = lanes_of(0), b = a, c = a, d = a, x
-    for i in range(GROUP):
-        rows[i] = member.normals + (steps[i] >> 1) * width
-        forks.biases[at + i] = member.biases[steps[i] >> 1]
-    for block in range(width // LINE):
-        for i in range(LINE // LANES):
-            k = block * LINE + i * LANES
-            x = lanes_load(hidden + k)
-            a = multiply_add(x, lanes_widen(rows[0] + k), a)
-            b = multiply_add(x, lanes_widen(rows[1] + k), b)
-            c = multiply_add(x, lanes_widen(rows[2] + k), c)
-            d = multiply_add(x, lanes_widen(rows[3] + k), d)
-    sum_each(a, b, c, d, forks.dots + at)
-
-
-cdef inline void settle(const Member* member, Forks* forks, Py_ssize_t count) noexcept nogil:
-    """Sets the sides' probabilities."""
-    cdef Lanes odds, second, scale = lanes_of(member.scales[<int>PARTS])
-    cdef Py_ssize_t block, k
-    for k in range(count, count + LANES):
-        forks.dots[k] = forks.biases[k] = 0
-    for block in range((count + LANES - 1) // LANES):
-        k = block * LANES
-        odds = odds_against(
-            multiply_add(lanes_load(forks.dots + k), scale, lanes_load(forks.biases + k))
-        )
-        second = over(lanes_of(1), plus(lanes_of(1), odds))
-        lanes_store(forks.sides[0] + k, times(odds, second))
-        lanes_store(forks.sides[1] + k, second)
-
-
-cdef inline void fetch_path(const Member* member, symbol_t symbol) noexcept nogil:
-    cdef const Entry* entry = member.entries + symbol
-    cdef Py_ssize_t k, node
-    for k in range(CACHED_DEPTH, entry.depth):
-        node = member.steps[entry.path + k] >> 1
-        fetch_bytes(member.normals + node * member.width, member.width)
-        prefetch(member.biases + node)
-
-
-cdef inline void fetch_ahead(
-    const Member* member, const symbol_t* here, const symbol_t* symbols, Py_ssize_t left
-) noexcept nogil:
-    """Asks for what later tokens need, in three stages, each of which finds the next's address."""
-    cdef const uint32_t* steps
-    if left > 3 * AHEAD and symbols[3 * AHEAD] != BREAK:
-        prefetch(member.entries + symbols[3 * AHEAD])
-    if left > 2 * AHEAD and symbols[2 * AHEAD] != BREAK:
-        steps = member.steps + member.entries[symbols[2 * AHEAD]].path
-        prefetch(steps)
-        prefetch(steps + LINE - 1)
-    if left > AHEAD and symbols[<int>AHEAD] != BREAK and here[AHEAD - 1] != BREAK:
-        fetch_path(member, symbols[<int>AHEAD])
-        fetch_bytes(row_of(member, here[AHEAD - 1]), PARTS * member.width)
-
-
-cdef void add_scores(
-    const Member* member, int reach, const symbol_t* here, const symbol_t* symbols,
-    Py_ssize_t count, double* out,
-) noexcept nogil:
-    """Adds the probability of each symbol that has a context."""
-    cdef float state[MAX_WIDTH]
-    cdef float hidden[MAX_WIDTH]
-    cdef Forks forks
-    cdef const Entry* entry
-    cdef Py_ssize_t i, k, at = 0, settled = 0
-    cdef int length = 0
-    cdef double product
-    for i in range(count):
-        fetch_ahead(member, here + i, symbols + i, count - i)
-        # With no cap the state runs on, since the gates let nothing through MAX_CONTEXT symbols.
-        if is_boundary(symbols[i]):
-            length = 0
-        elif length == 0 or is_boundary(here[i - 1]) or length == reach < MAX_CONTEXT:
-            length = context_length(here + i, reach)
-            if length:
-                read_context(member, here + i, length, state, hidden)
-        else:
-            length = min(length + 1, reach)
-            advance(member, here[i - 1], state, hidden)
-        if length:
-            entry = member.entries + symbols[i]
-            for k in range((entry.depth + GROUP - 1) // GROUP):
-                add_forks(
-                    member, member.steps + entry.path + k * GROUP, hidden, &forks, at + k * GROUP
-                )
-            at += entry.depth
-        if at >= PENDING or i == count - 1:
-            settle(member, &forks, at)
-            at = 0
-            while settled <= i:
-                if not is_boundary(symbols[settled]) and here[settled - 1] != BREAK:
-                    entry = member.entries + symbols[settled]
-                    product = entry.share
-                    for k in range(entry.depth):
-                        product *= forks.sides[member.steps[entry.path + k] & 1][at + k]
-                    out[settled] += product
-                    at += entry.depth
-                settled += 1
-            at = 0
-
-
-cdef void add_spread(
-    const Member* member, const float* hidden, double weight, double* masses, Py_ssize_t size,
-    double* out,
-) noexcept nogil:
-    """Pours the weight down the tree. `masses` has room for every node and leaf."""
-    cdef Forks forks
-    cdef uint32_t steps[GROUP]
-    cdef Py_ssize_t first = 0, count, group, i, node
-    masses[0] = weight
-    while first < member.nodes:
-        count = min(member.nodes - first, <Py_ssize_t>PENDING)
-        for group in range((count + GROUP - 1) // GROUP):
-            for i in range(GROUP):
-                steps[i] = 2 * min(first + group * GROUP + i, member.nodes - 1)
-            add_forks(member, steps, hidden, &forks, group * GROUP)
-        settle(member, &forks, count)
-        for i in range(count):
-            node = first + i
-            masses[member.children[2 * node]] = masses[node] * forks.sides[0][i]
-            masses[member.children[2 * node + 1]] = masses[node] * forks.sides[1][i]
-        first += count
-    for i in range(size):
-        out[i] += masses[member.nodes + member.leaves[i]] * member.entries[i].share
-
-
-cdef Py_ssize_t draw_leaf(const Member* member, const float* hidden, Rng* rng) noexcept nogil:
-    cdef Forks forks
-    cdef uint32_t steps[GROUP]
-    cdef Py_ssize_t node = 0, i
-    while node < member.nodes:
-        for i in range(GROUP):
-            steps[i] = 2 * node
-        add_forks(member, steps, hidden, &forks, 0)
-        settle(member, &forks, 1)
-        node = member.children[2 * node + (uniform(rng) < forks.sides[1][0])]
-    return node - member.nodes
-
-
-cdef symbol_t draw_among(
-    const Member* member, Py_ssize_t first, Py_ssize_t stop, Rng* rng
-) noexcept nogil:
-    """Draws by frequency from a stretch of `by_leaf`."""
-    cdef const double* totals = member.cumulative
-    cdef double level = totals[first] + uniform(rng) * (totals[stop] - totals[first])
-    cdef symbol_t symbol = member.by_leaf[
-        first + count_up_to(totals + first + 1, stop - first - 1, level)
-    ]
-    return <symbol_t>UNKNOWN if symbol == START else symbol  # only by rounding
 
 
 @cython.final
@@ -265,9 +36,11 @@ cdef class Ensemble(Predictor):
     cdef int count
     cdef const float[::1] frequencies
     cdef double total  # of the frequencies
+    cdef Echo echo
+    cdef Py_ssize_t most_nodes  # of any member
     cdef list arrays  # that the members point into
 
-    def __init__(self, const float[::1] frequencies not None, members, int reach):
+    def __init__(self, const float[::1] frequencies not None, members, echo, int reach):
         self.size, self.reach = frequencies.shape[0], reach
         self.frequencies, self.arrays, self.count = frequencies, [], 0
         if not (3 <= self.size < BREAK and 0 < len(members) <= MAX_MEMBERS):
@@ -278,11 +51,25 @@ cdef class Ensemble(Predictor):
         if frequencies[<int>START] != 0 or not (np.isfinite(others) & (others > 0)).all():
             raise ValueError("a frequency is out of range")
         self.total = others.sum(dtype=float)
+        self.set_echo(echo.strengths, echo.appetites, echo.fading)
         for member in members:
             self.add(
                 member.rows, member.vectors, member.leaves, member.children, member.normals,
                 member.biases, member.scales,
             )
+
+    cdef set_echo(
+        self, const float[::1] strengths, const float[::1] appetites, const float[::1] fading
+    ):
+        if not (
+            strengths.shape[0] == appetites.shape[0] == self.size and fading.shape[0] == MAX_CONTEXT
+            and all([0 <= np.min(part) <= np.max(part) <= 1e6 for part in (strengths, appetites)])
+            and 0 <= np.min(fading) <= np.max(fading) <= 1e6 and strengths[<int>START] == 0
+        ):
+            raise ValueError("the weights of repeated symbols are out of range")
+        self.arrays += [strengths, appetites]
+        self.echo.strengths, self.echo.appetites = &strengths[0], &appetites[0]
+        set_fading(&self.echo, &fading[0])
 
     cdef add(
         self, const uint32_t[::1] rows, const int8_t[:, ::1] vectors, const uint32_t[::1] leaves,
@@ -323,44 +110,109 @@ cdef class Ensemble(Predictor):
         member.cumulative = &cumulative[0]
         for k in range(PARTS + 1):
             member.scales[k] = scales[k]
-        self.count += 1
+        self.count, self.most_nodes = self.count + 1, max(self.most_nodes, nodes)
+
+    @property
+    def learner(self):
+        return self if self.reach == MAX_CONTEXT else None
+
+    def student(self, habits):
+        """A copy that goes on learning. inference/adaptation.py explains the habits."""
+        return Pupil(self, habits)
+
+    cdef int learner_shares(
+        self, const symbol_t* here, const symbol_t* symbols, Py_ssize_t count, double* out
+    ) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(count):
+            out[i] = 1
+        return 0
 
     cdef int score(
         self, const symbol_t* here, const symbol_t* symbols, Py_ssize_t count, double* out
     ) noexcept nogil:
+        cdef Window window
         cdef Py_ssize_t i
         cdef unsigned mode = flush_denormals()
         memset(out, 0, count * sizeof(double))
         for i in range(self.count if self.reach else 0):
             add_scores(&self.members[i], self.reach, here, symbols, count, out)
+        window.length = 0
+        for i in range(count):
+            if is_boundary(symbols[i]):
+                out[i], window.length = 1, 0
+            elif slide(&self.echo, &window, here + i, self.reach):
+                out[i] = echoed(&self.echo, &window, symbols[i], out[i] / self.count)
+            else:
+                out[i] = self.frequencies[symbols[i]] / self.total
+        restore_denormals(mode)
+        return 0
+
+    cdef int score_each(
+        self, const symbol_t* here, const symbol_t* symbols, Py_ssize_t count, double* out
+    ) noexcept nogil:
+        cdef float state[MAX_WIDTH]
+        cdef float hidden[MAX_WIDTH]
+        cdef Forks forks
+        cdef Window window
+        cdef const Member* member
+        cdef Py_ssize_t i, number
+        cdef int length = open_window(&self.echo, &window, here, self.reach)
+        cdef unsigned mode = flush_denormals()
+        memset(out, 0, count * sizeof(double))
+        for number in range(self.count if length else 0):
+            member = &self.members[number]
+            read_context(member, here, length, state, hidden)
+            for i in range(count):
+                if i + 2 < count and not is_boundary(symbols[i + 2]):
+                    fetch_path(member, symbols[i + 2])
+                if not is_boundary(symbols[i]):
+                    settle(member, &forks, add_path(member, symbols[i], hidden, &forks, 0))
+                    out[i] += along_path(member, symbols[i], &forks, 0)
         for i in range(count):
             if is_boundary(symbols[i]):
                 out[i] = 1
-            elif self.reach == 0 or here[i - 1] == BREAK:
-                out[i] = self.frequencies[symbols[i]] / self.total
+            elif length:
+                out[i] = echoed(&self.echo, &window, symbols[i], out[i] / self.count)
             else:
-                out[i] /= self.count
+                out[i] = self.frequencies[symbols[i]] / self.total
         restore_denormals(mode)
         return 0
+
+    cdef int nominate(self, const symbol_t* here, double least, Buffer* symbols) noexcept nogil:
+        """A mean of that much needs a member that gives that much, or else an echo."""
+        cdef float state[MAX_WIDTH]
+        cdef float hidden[MAX_WIDTH]
+        cdef int length = context_length(here, self.reach), status = 0, number
+        cdef int words = length - (length > 0 and (here - length)[0] == START)
+        cdef symbol_t symbol
+        least *= 1 - 1e-5  # for rounding
+        for symbol in range(0 if length else self.size):
+            if self.frequencies[symbol] >= least * self.total:
+                status |= append(symbols, &symbol, 1, sizeof(symbol_t))
+        for number in range(self.count if length else 0):
+            read_context(&self.members[number], here, length, state, hidden)
+            status |= add_likely(&self.members[number], hidden, least, symbols)
+        return status | append(symbols, here - words, words, sizeof(symbol_t))
 
     cdef int spread(self, const symbol_t* here, double weight, double* out) noexcept nogil:
         cdef float state[MAX_WIDTH]
         cdef float hidden[MAX_WIDTH]
-        cdef int length = context_length(here, self.reach)
-        cdef Py_ssize_t i, nodes = 0
+        cdef Window window
+        cdef int length = open_window(&self.echo, &window, here, self.reach)
+        cdef Py_ssize_t i
         if length == 0:
             for i in range(self.size):
                 out[i] += weight / self.total * self.frequencies[i]
             return 0
-        for i in range(self.count):
-            nodes = max(nodes, self.members[i].nodes)
-        cdef double* masses = <double*>malloc((2 * nodes + 1) * sizeof(double))
+        cdef double* masses = <double*>malloc((2 * self.most_nodes + 1) * sizeof(double))
         if masses == NULL:
             return -1
         cdef unsigned mode = flush_denormals()
+        weight = add_echo(&self.echo, &window, weight, out) / self.count
         for i in range(self.count):
             read_context(&self.members[i], here, length, state, hidden)
-            add_spread(&self.members[i], hidden, weight / self.count, masses, self.size, out)
+            add_spread(&self.members[i], NULL, hidden, weight, masses, self.size, out)
         restore_denormals(mode)
         free(masses)
         return 0
@@ -368,12 +220,22 @@ cdef class Ensemble(Predictor):
     cdef int draw(self, const symbol_t* here, Rng* rng, int* depth) noexcept nogil:
         cdef float state[MAX_WIDTH]
         cdef float hidden[MAX_WIDTH]
+        cdef Window window
         cdef const Member* member = &self.members[<int>(uniform(rng) * self.count)]
-        depth[0] = context_length(here, self.reach)
-        if depth[0] == 0:
+        cdef int length = open_window(&self.echo, &window, here, self.reach), k
+        depth[0] = length
+        if length == 0:
             return draw_among(member, 0, self.size, rng)
+        cdef double remaining = uniform(rng) / echoed(&self.echo, &window, BREAK, 1)
+        for k in range(length):
+            remaining -= echo_of(&self.echo, &window, k)
+            if remaining < 0:
+                return window.symbols[k]
         cdef unsigned mode = flush_denormals()
-        read_context(member, here, depth[0], state, hidden)
+        read_context(member, here, length, state, hidden)
         cdef Py_ssize_t leaf = draw_leaf(member, hidden, rng)
         restore_denormals(mode)
         return draw_among(member, member.leaf_starts[leaf], member.leaf_starts[leaf + 1], rng)
+
+
+include "pupil.pxi"

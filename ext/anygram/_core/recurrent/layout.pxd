@@ -19,9 +19,14 @@ cdef enum:
     PARTS = 4
     MAX_WIDTH = 256
     MAX_DEPTH = 64  # of a leaf
+    CACHED_DEPTH = 8  # nodes nearer the root than this need no prefetch
 
 cdef struct Entry:  # of a symbol
     uint32_t row  # of its vectors
     uint32_t path  # where its steps begin; a step is 2 * node + side
     uint32_t depth  # how many steps
     float share  # of its leaf
+
+cdef struct Node:  # one that is learning
+    float bias  # c
+    float squares  # the sum of its squared gradients

@@ -7,10 +7,8 @@ from libc.string cimport memset
 from anygram._core.common cimport BREAK, is_boundary, prefetch, symbol_t
 from anygram._core.lanes cimport LINE, flush_denormals, restore_denormals
 from anygram._core.predict.predictor cimport context_length
-from anygram._core.recurrent.descent cimport (
-    KEPT, Descent, Node, Row, Token, descend, fetch, forward,
-)
-from anygram._core.recurrent.layout cimport MAX_WIDTH, PARTS, Entry
+from anygram._core.recurrent.descent cimport KEPT, Descent, Row, Token, descend, fetch, forward
+from anygram._core.recurrent.layout cimport CACHED_DEPTH, MAX_WIDTH, PARTS, Entry, Node
 from anygram._core.rng cimport Rng, next_bits, seeded
 
 
@@ -18,7 +16,6 @@ cdef enum:
     RUN = 128  # the most tokens that a gradient passes through
     MASKS = 1024  # places in a row of `masks` where one can begin
     AHEAD = 2  # tokens between the prefetch of a row and its use
-    CACHED_DEPTH = 8  # nodes nearer the root than this need no prefetch
 
 LONGEST_RUN, MASK_STARTS, KEPT_VECTORS = RUN, MASKS, KEPT
 

@@ -1,10 +1,10 @@
-"""How often each token's trigram occurs, roughly."""
+"""Counts of what a text repeats."""
 
-from libc.stdint cimport uint8_t, uint16_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
 
 import numpy as np
 
-from anygram._core.common cimport prefetch, symbol_t
+from anygram._core.common cimport MAX_CONTEXT, START, prefetch, symbol_t
 
 
 cdef enum:
@@ -36,3 +36,24 @@ def weights(const symbol_t[::1] ids, double power):
             prefetch(&counts[slot_of(&ids[min(i + AHEAD, count - 1) - 2], shift)])
             out[i] = levels[counts[slot_of(&ids[i - 2], shift)]]
     return np.asarray(out)
+
+
+def recurrences(const symbol_t[::1] ids, const uint8_t[::1] rare):
+    """Three counts for each symbol: of its tokens, of those that repeat one in their context, and
+    of those that are followed by such a repeat of a rare symbol."""
+    cdef int64_t[::1] latest = np.full(rare.shape[0], -1, np.int64)
+    cdef double[:, ::1] counts = np.zeros((rare.shape[0], 3))
+    cdef int64_t i, opening = 0
+    cdef symbol_t symbol
+    with nogil:
+        for i in range(ids.shape[0]):
+            symbol = ids[i]
+            if symbol >= rare.shape[0] or symbol == START:
+                opening = i + 1
+            if symbol < rare.shape[0]:
+                counts[symbol, 0] += 1
+                if latest[symbol] >= max(opening, i - <int64_t>MAX_CONTEXT):
+                    counts[symbol, 1] += 1
+                    counts[ids[i - 1], 2] += rare[symbol]
+                latest[symbol] = i
+    return np.asarray(counts).T

@@ -10,6 +10,7 @@ from anygram.formats.mapped import FileArray
 from anygram.parallel import pieces
 from anygram.symbols import BREAK, START, Array, Floats, Ids, Offsets
 from anygram.training.classes.em import unigram
+from anygram.training.recurrent.echo import symbol_traits
 from anygram.training.recurrent.recipe import Recipe
 from anygram.training.run.job import Job
 
@@ -29,6 +30,7 @@ class Lesson(NamedTuple):
     counts: Floats  # of each symbol in the first part
     pilot_frequencies: Array  # of each symbol in the corpus without the held-out blocks
     frequencies: Array  # and with them
+    traits: Array  # of each symbol, for its echo
 
 
 def symbol_counts(ids: Ids, size: int) -> Floats:
@@ -57,14 +59,16 @@ def prepare(job: Job, ids: Ids, size: int, recipe: Recipe, edges: Offsets | None
     rest = text[: len(text) - len(held)]
     pairs = bigram_counts(rest, size, threads=job.threads)
     whole = symbol_counts(ids, size)
+    frequencies = unigram(whole - symbol_counts(held, size))
     return Lesson(
         job.share(text),
         job.share(repeats.weights(text, recipe.repeat_power)),
         len(rest),
         tuple(job.share(array) for array in (pairs**TABLES).arrays()),
         pairs.column_totals(),
-        unigram(whole - symbol_counts(held, size)),
+        frequencies,
         unigram(whole),
+        symbol_traits(rest, frequencies),
     )
 
 

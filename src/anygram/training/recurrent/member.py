@@ -11,6 +11,7 @@ from anygram.formats.mapped import opened
 from anygram.parallel import pieces
 from anygram.symbols import MAX_CONTEXT, START, Ids, Offsets
 from anygram.training.classes.em_pass import padded_zeros
+from anygram.training.recurrent.echo import FITTED, Echo, fit_echo, silence
 from anygram.training.recurrent.lesson import Lesson
 from anygram.training.recurrent.network import Member, Network, freeze, new_network
 from anygram.training.recurrent.recipe import CEILING, Recipe
@@ -18,9 +19,10 @@ from anygram.training.recurrent.recipe import CEILING, Recipe
 if TYPE_CHECKING:
     from numpy.random import Generator
 
+    from anygram._core.recurrent import frozen
     from anygram._core.recurrent import learning as kernel
 else:
-    kernel = simd.load("recurrent.learning")
+    frozen, kernel = simd.load("recurrent.frozen"), simd.load("recurrent.learning")
 
 STRIDE = 96  # tokens of a long sequence that are learned together
 SLICE = 2048  # pieces in one call of the kernel, at most
@@ -66,6 +68,9 @@ def fit_member(
         chosen = random.permutation(len(spans))[: int(np.ceil(len(spans) * (done[1] - epoch)))]
         learn(spans[chosen], *(1 - (1 - recipe.last_rate) * done / recipe.epochs))
     pilot = freeze(network)
+    pilot = pilot._replace(
+        echo=_echo(pilot, ids[lesson.held_from :][:FITTED], lesson, recipe.reach)
+    )
     if not catch_up or lesson.held_from == len(ids):
         return Fitted(pilot, pilot)
 
@@ -75,7 +80,14 @@ def fit_member(
     )
     mixed = np.concatenate([held, spans[random.integers(len(spans), size=len(held))]])
     learn(mixed[random.permutation(len(mixed))], 3 * recipe.last_rate, recipe.last_rate)
-    return Fitted(pilot, freeze(network))
+    return Fitted(pilot, freeze(network)._replace(echo=pilot.echo))
+
+
+def _echo(member: Member, held: Ids, lesson: Lesson, reach: int) -> Echo:
+    probabilities, silent = np.empty(len(held)), silence(len(lesson.counts))
+    predictor = frozen.Ensemble(lesson.pilot_frequencies, [member], silent, reach)
+    predictor.probabilities(held, 0, probabilities)
+    return fit_echo(held, probabilities, lesson.traits, reach)
 
 
 def new_learner(network: Network, recipe: Recipe, random: "Generator") -> "kernel.Learner":

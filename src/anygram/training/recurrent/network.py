@@ -10,6 +10,7 @@ from anygram.symbols import END, START, Array, Floats, Ids
 from anygram.training.classes.em import fit_factors
 from anygram.training.classes.em_pass import padded_zeros
 from anygram.training.classes.hard_classes import profiles
+from anygram.training.recurrent.echo import Echo
 from anygram.training.recurrent.recipe import CEILING, Recipe
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ class Member(NamedTuple):
     normals: Array  # int8: each node's u
     biases: Array  # each node's c
     scales: Array  # what one unit is worth in a, o, b, G and u
+    echo: Echo | None = None  # a model keeps only the mean of its members'
 
 
 class Network(NamedTuple):
