@@ -61,10 +61,10 @@ cdef class Ensemble(Predictor):
     cdef set_echo(
         self, const float[::1] strengths, const float[::1] appetites, const float[::1] fading
     ):
+        weights = np.concatenate([strengths, appetites, fading])
         if not (
             strengths.shape[0] == appetites.shape[0] == self.size and fading.shape[0] == MAX_CONTEXT
-            and all([0 <= np.min(part) <= np.max(part) <= 1e6 for part in (strengths, appetites)])
-            and 0 <= np.min(fading) <= np.max(fading) <= 1e6 and strengths[<int>START] == 0
+            and 0 <= weights.min() <= weights.max() <= 1e6 and strengths[<int>START] == 0
         ):
             raise ValueError("the weights of repeated symbols are out of range")
         self.arrays += [strengths, appetites]

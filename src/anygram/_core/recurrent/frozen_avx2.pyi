@@ -1,0 +1,1 @@
+from anygram._core.recurrent.frozen import Ensemble as Ensemble
