@@ -8,7 +8,7 @@ import click
 from anygram.analysis.selection.criteria import SelectionOptions
 from anygram.analysis.selection.files import score_file
 from anygram.cli import columns
-from anygram.cli.common import FILE, OUTPUT, adapt_option, say, threads_option
+from anygram.cli.common import FILE, adapt_option, say, threads_option
 from anygram.cli.reading import source_options, tokenizer_options
 from anygram.corpus.options import option_names
 from anygram.models.base import Model
@@ -36,7 +36,7 @@ def _numbers(ctx: click.Context, param: click.Parameter, value: str | None) -> l
     "--against", type=FILE, help="Rank by the difference in cross-entropy from this model."
 )
 @click.option("--max-difference", type=float, help="With --against: keep rows up to so many bits.")
-@click.option("--histogram", type=OUTPUT, help="Draw the scores in a .png, .svg or .pdf file.")
+@columns.picture_option("--histogram", "Draw the scores in a .png, .svg or .pdf file.")
 @click.option("--with-text", is_flag=True, help="Plain text or records: add the text as a column.")
 @click.option("--no-scores", is_flag=True, help="Write the rows that are kept as they came.")
 @columns.prefix_option
@@ -71,8 +71,6 @@ def command(
             return found.with_tokenizer(tokenizer, normalize=normalize)
         return found
 
-    if histogram is not None:
-        columns.check_outputs([model, against, *texts], histogram, histogram)
     options |= {"scores": not no_scores, "on_malformed": _say if skip_malformed else None}
     options["against"] = against and opened(against)
     if scheduler is None:

@@ -12,6 +12,7 @@ from typing import Self, TypedDict
 import numpy as np
 
 from anygram.analysis.selection.ranks import Cut, Mapper, Rank, Spool, batches_in, cuts_at
+from anygram.corpus.options import option_names
 from anygram.errors import OptionError, check_number
 from anygram.symbols import Array
 
@@ -64,7 +65,8 @@ class Criteria:
 
     @classmethod
     def of(cls, options: SelectionOptions, against: bool = False) -> Self:
-        given = {name: value for name, value in options.items() if value is not None}
+        own = option_names(SelectionOptions)
+        given = {name: v for name, v in options.items() if name in own and v is not None}
 
         def number(name: str, default: float, least: float) -> float:
             return check_number(name, given[name], least) if name in given else default
