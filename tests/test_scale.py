@@ -196,6 +196,15 @@ def test_no_shard_is_much_larger_than_planned(text):
         assert np.diff(starts).max() < 1.5 * 5000
 
 
+def test_what_cannot_fit_under_the_cap_is_said_before_training(monkeypatch):
+    monkeypatch.setattr(limits, "BASE", limits.LEAST - 100_000)
+    with pytest.raises(ag.OptionError, match=r"a vocabulary of 1,003 symbols .* give 150M"):
+        ag.KneserNey.train([f"w{n}" for n in range(1000)], memory="128M")
+    with pytest.raises(ag.OptionError, match="one sequence of 20,000 symbols"):
+        ag.KneserNey.train(["a", "a b " * 10_000], memory="128M")
+    ag.KneserNey.train(["a b " * 10] * 1000, memory="128M")
+
+
 def test_sizes():
     assert limits.memory_cap("400M") == limits.memory_cap(400 << 20) == 400 << 20
     assert limits.memory_cap("1.5gb") == limits.memory_cap("1.5 GiB") == 3 << 29

@@ -20,7 +20,6 @@ OUTPUT = Output()
 MODEL_OUTPUT = Output(model=True)
 
 threads_option = click.option("--threads", type=int, help="Threads to use.  [default: all]")
-encoding_option = click.option("--encoding", help="The text's encoding.  [default: UTF-8]")
 adapt_option = click.option(
     "--adapt",
     type=click.Choice(["sequence", "document"]),

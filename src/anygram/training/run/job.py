@@ -21,7 +21,7 @@ from anygram.formats.mapped import FileArray, drop_pages
 from anygram.parallel import thread_count, thread_map
 from anygram.progress import track
 from anygram.symbols import Array
-from anygram.training.run.limits import available_memory, memory_cap
+from anygram.training.run.limits import available_memory, check_fits, memory_cap
 from anygram.training.run.scratch import Scratch, remove_abandoned, write_array
 from anygram.training.run.stores import LocalStore, Store
 from anygram.version import __version__
@@ -164,6 +164,8 @@ def training_job(source: Any, options: TrainOptions, recipe: object = None) -> I
             folder = scratch.folder if size * GROWTH > cap else None
             corpus = read(source, threads=threads, progress=progress, scratch=folder, **reading)
             job = Job(corpus, threads, progress, cap, scratch)
+        if memory is not None and client is None:
+            check_fits(corpus, cap, was_read=corpus is not source)
         if (checkpoint := options.get("checkpoint")) is not None:
             from anygram.training.run.checkpoints import claimed
 

@@ -3,10 +3,16 @@
 import re
 from pathlib import Path
 
+import numpy as np
+
+from anygram.corpus import Corpus
 from anygram.errors import OptionError
 from anygram.parallel import control_groups, group_file
 
 LEAST = 128 << 20  # Python, NumPy and one shard
+# Fitted to the peak memory of training under the least cap, on many words and on one long line.
+BASE, PER_SYMBOL = 55 << 20, 200
+PER_TOKEN, PER_BYTE = 4, 4.5  # of a line, which is read whole
 
 
 def memory_cap(memory: str | int) -> int:
@@ -17,6 +23,22 @@ def memory_cap(memory: str | int) -> int:
     if size < LEAST:
         raise OptionError(f"memory must be a size of at least 128M, such as 2G, not {memory!r}")
     return size
+
+
+def check_fits(corpus: Corpus, cap: float, was_read: bool) -> None:
+    """Refuses a cap that what cannot wait on disk would break."""
+    symbols = len(corpus.vocabulary)
+    needs = [(PER_SYMBOL * symbols, f"a vocabulary of {symbols:,} symbols", "set --min-count")]
+    if was_read:
+        longest = int(np.diff(corpus.offsets).argmax())
+        line = corpus.ids[corpus.offsets[longest] : corpus.offsets[longest + 1]]
+        spelled = np.diff(corpus.vocabulary.offsets).take(line[: 1 << 16], mode="clip").mean()
+        size = len(line) * (PER_TOKEN + PER_BYTE * spelled)
+        needs.append((size, f"one sequence of {len(line) - 2:,} symbols", "split it"))
+    size, cause, remedy = max(needs)
+    if BASE + size > cap:
+        enough = -(-int(BASE + size) // (50 << 20)) * 50
+        raise OptionError(f"{cause} needs more memory than the cap; give {enough}M, or {remedy}")
 
 
 def available_memory() -> int:
