@@ -11,6 +11,7 @@ from typing import NamedTuple
 from anygram.formats.tables.options import TableOptions
 
 SAMPLE_ROWS = 200
+TITLE_ROWS = 50
 SAMPLE_BYTES = 1 << 17  # the csv module refuses a longer cell
 _QUOTED = re.compile(r'"(?:[^"]|"")*"')
 _NUMBER = re.compile(r"[+-]?\d[\d.,]*")
@@ -36,20 +37,19 @@ def header_row(rows: Sequence[Sequence[str]], options: TableOptions) -> int:
         named = wanted <= {cell.strip().casefold() for cell in rows[index]}
         if wanted and named and (filled[index] > 1 or usual <= 2):
             return index
-    for index, following in pairwise(used):
-        row, below = rows[index], rows[following]
-        indexed = len(row) > 1 and not row[0].strip() and filled[index] == len(row) - 1
-        sparse = 2 * filled[index] <= usual or (filled[index] < usual and following > index + 1)
-        lone = (
-            usual == 1 and index == used[0] and 1 < following - index == len(rows) - len(used) + 1
-        )
-        data_below = filled[following] > 1 and any(_NUMBER.fullmatch(c.strip()) for c in below)
+    for index, following in pairwise(used[:TITLE_ROWS]):
+        row, below, gap = rows[index], rows[following], following > index + 1
+        if len(row) > 1 and not row[0].strip() and filled[index] == len(row) - 1:
+            if filled[index] > 1 or len(row) == 2:  # pandas leaves its index unnamed
+                return index
+        elif len(row) == len(below) == 2 and any(map(_NUMBER.fullmatch, below)):
+            return index  # the next row is data, so this is a header that lacks a name
+        sparse = 2 * filled[index] <= usual or (filled[index] < usual and gap)
+        above_one_column = usual == 1 and gap and used[1:] == list(range(following, used[-1] + 1))
         comment = row[0].startswith("#") and len(row) < len(below)
-        if (indexed and filled[following] <= len(row) and data_below) or (indexed and not sparse):
+        if not (sparse or above_one_column or comment):
             return index
-        if not (sparse or lone or comment) or (data_below and len(row) == len(below) == 2):
-            return index
-    return used[-1]
+    return used[0]
 
 
 def column_names(cells: Sequence[str]) -> list[str]:

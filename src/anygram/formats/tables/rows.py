@@ -59,7 +59,8 @@ class Rows:
     def text_field(self, options: TableOptions) -> str:
         """The column called text, or else the only one that could be meant."""
         used = [*self.names(options.group), *self.names(options.sort), options.weight]
-        names = [name for name in self.table.column_names if name not in used]
+        own = [f.name for f in self.table.schema if arrays.marked(f, arrays.SHOWN) is None]
+        names = [name for name in own if name not in used]
         if "text" in names:
             return "text"
         texts = [name for name in names if _holds_text(self.column(name)[:SAMPLE])]

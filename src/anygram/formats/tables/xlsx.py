@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 
 from anygram.errors import InputError, require
+from anygram.formats.files import extension
 from anygram.formats.tables import arrays
 from anygram.formats.tables.layout import SAMPLE_ROWS, column_names, header_row
 from anygram.formats.tables.lines import spelled
@@ -36,8 +37,9 @@ def read_xlsx(stream: BinaryIO, source: str, options: TableOptions) -> Iterator[
         names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == shown]
         if options.sheet is not None and options.sheet not in book.sheet_names:
             raise InputError(f"{source} has no sheet {options.sheet!r}; it has {listed(names)}")
+        merges = extension(source) != ".ods"
         grids = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            name: _grid(book.get_sheet_by_name(name, load_merged_cells=merges))
             for name in (names if options.sheet is None else [options.sheet])
         }
     except calamine.CalamineError as error:
@@ -55,9 +57,18 @@ def read_xlsx(stream: BinaryIO, source: str, options: TableOptions) -> Iterator[
     for name, (table, numbers) in sheets.items():
         if len(sheets) > 1:
             label = column_names([*table.column_names, "sheet"])[-1]
-            table = table.add_column(0, label, pa.array([name] * len(table), pa.string()))
+            table = arrays.table_of({label: pa.repeat(name, len(table))}, table)
         table = table.replace_schema_metadata({arrays.LOOSE: b""})
         yield partial(Rows, table, source, partial(_place, name, numbers))
+
+
+def _grid(sheet: Any) -> list[list[Any]]:
+    """The cells, with the value of one that is merged downwards in each of its rows."""
+    grid: list[list[Any]] = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        for row in grid[top + 1 : bottom + 1] if left == right else ():
+            row[left : left + 1] = grid[top][left : left + 1]
+    return grid
 
 
 def _place(sheet: str, numbers: list[int], row: int) -> str:

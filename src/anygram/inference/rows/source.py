@@ -15,6 +15,7 @@ from anygram.corpus.sources import corpus_files, parts, text_items
 from anygram.errors import OptionError
 from anygram.formats.files import display_name
 from anygram.formats.output import printable
+from anygram.formats.tables import arrays
 from anygram.formats.tables.options import TableOptions, is_table, table_format, taken_name
 from anygram.formats.tables.reading import read_rows, with_field
 from anygram.formats.tables.rows import Parse, Rows
@@ -130,7 +131,7 @@ class RowSource:
             return rows
         if column in rows.table.column_names:
             raise taken_name(rows.source, column)
-        table = rows.table.append_column(column, pa.repeat(name, len(rows)))
+        table = arrays.table_of({column: pa.repeat(name, len(rows))}, rows.table)
         return Rows(table, rows.source, rows.place, rows.faults)
 
     def _of_groups(self, grouped: Grouped) -> Batch:
