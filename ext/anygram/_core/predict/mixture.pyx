@@ -187,6 +187,18 @@ cdef class Mixture(Predictor):
                 return status
         return 0
 
+    cdef int learner_shares(
+        self, const symbol_t* here, const symbol_t* symbols, Py_ssize_t count, double* out
+    ) noexcept nogil:
+        cdef double buffer[MOST_PARTS]
+        cdef Py_ssize_t i
+        if (<Predictor>self.members[0]).learner_shares(here, symbols, count, out) < 0:
+            return -1
+        for i in range(count):
+            if not is_boundary(symbols[i]):
+                out[i] *= self.weigh(here + i, buffer)[0]
+        return 0
+
     cdef int remembered(self, const symbol_t* here) noexcept nogil:
         cdef int k, length = context_length(here, GATE_REACH if self.hidden_count else 0)
         for k in range(self.count):
@@ -218,7 +230,7 @@ cdef class Mixture(Predictor):
 
     @property
     def learner(self):
-        return next((part.learner for part in self.parts if part.learner is not None), None)
+        return self.parts[0].learner
 
     def features(self, const symbol_t[::1] ids):
         """What a gate reads before each id, as rows; zeros at a boundary."""

@@ -39,6 +39,12 @@ cdef class Predictor:
     # Returns 1 if the model has no shorter way to find them than `spread`.
     cdef int nominate(self, const symbol_t* here, double least, Buffer* symbols) noexcept nogil
 
+    # As `score`, but out[i] is the coefficient of `learner`'s probability in that prediction, and 0
+    # at a boundary.
+    cdef int learner_shares(
+        self, const symbol_t* here, const symbol_t* symbols, Py_ssize_t count, double* out
+    ) noexcept nogil
+
     # How many of the latest symbols the predictions from here on can depend on.
     cdef int remembered(self, const symbol_t* here) noexcept nogil
 

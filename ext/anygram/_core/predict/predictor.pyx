@@ -59,6 +59,14 @@ cdef class Predictor:
     cdef int nominate(self, const symbol_t* here, double least, Buffer* symbols) noexcept nogil:
         return 1
 
+    cdef int learner_shares(
+        self, const symbol_t* here, const symbol_t* symbols, Py_ssize_t count, double* out
+    ) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(count):
+            out[i] = 0
+        return 0
+
     cdef int remembered(self, const symbol_t* here) noexcept nogil:
         return context_length(here, self.reach)
 
