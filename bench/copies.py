@@ -10,6 +10,7 @@ classifies DNA.
 import gzip
 import sys
 import sysconfig
+import textwrap
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -55,6 +56,7 @@ def copied(lines: Lines) -> Iterator[tuple[str, Lines]]:
     yield "five near copies", shuffled(each + [edited(d) for d in each * 5])
     yield "5% of words dropped", shuffled(each + [edited(d, 0.05) for d in each])
     yield "copies on one line", [*shuffled(each), " ".join(shuffled(each[::-1]))]
+    yield "wrapped anew", shuffled(each + [textwrap.wrap(" ".join(d)) for d in each])
     yield "five lines twice", shuffled(documents(5) * 2)
     yield "single lines twice", shuffled(documents(1) * 2)
     yield "30% of single lines twice", shuffled(documents(1) + documents(1)[: len(lines) * 3 // 10])

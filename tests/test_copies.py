@@ -1,3 +1,4 @@
+import textwrap
 from collections import Counter
 
 import numpy as np
@@ -46,12 +47,14 @@ def test_each_line_is_left_once(unit, extra):
 
 
 @pytest.mark.parametrize("unit", ["word", "char"])
-def test_near_copies_and_copies_of_single_lines_go(unit):
+def test_copies_that_are_edited_or_wrapped_anew_or_of_single_lines_go(unit):
     rng = np.random.default_rng(1)
     dropped = [" ".join(w for w in line.split() if rng.random() > 0.02) for line in LINES]
     changed = [" ".join(w if rng.random() > 0.02 else "x" for w in s.split()) for s in LINES]
     clean = ag.read(LINES, unit=unit).symbols
-    for parts in EACH + documents(dropped) + documents(changed), documents(LINES, 1) * 2:
+    wrapped = [textwrap.wrap(" ".join(document), 50) for document in EACH]
+    near = documents(dropped) + documents(changed)
+    for parts in EACH + near, [LINES + shuffled(wrapped)], documents(LINES, 1) * 2:
         left = without_copies(ag.read(shuffled(parts), unit=unit)).corpus.symbols
         assert left == pytest.approx(clean, rel=0.06)
 

@@ -27,6 +27,7 @@ FORMULAIC, FORMULAIC_SHARE, BITS_A_TIME = 0.15, 0.5, 30
 # Single lines are copies if they are this share of the text, and nine tenths of them occur at most
 # SPREAD times as often as the rarest tenth. Real repeats follow a power law, and spread far wider.
 SHORT_SHARE, SPREAD, MOST_LINE_COPIES = 0.04, 3, 20
+SHREDDED_SHARE = 0.25  # from which parts of lines count too; folk songs share half as much
 NEGLIGIBLE = 0.01  # a share of copies that does a model no harm
 GOLDEN = 0.6180339887498949  # its multiples fall evenly from 0 to 1
 RELATED_UNITS = ("dna", "protein")
@@ -42,14 +43,17 @@ class Cleaned(NamedTuple):
 def without_copies(
     corpus: Corpus, threads: int | None = None, scratch: Folder = None, *, start: int = 0
 ) -> Cleaned:
-    """Cuts out each later copy from a position on, leaving a break where a sequence is cut.
+    """Cuts out each later copy from a sequence's start on, leaving a break in a line that is cut.
 
     A corpus with next to none comes back itself. A mapped one gives one mapped from `scratch`.
     """
     index = RepeatIndex(corpus, threads, scratch)
-    copies = _copies(corpus, index, index.runs(), start)
-    starts, stops = _tidied(corpus, *_union(copies.start, copies.stop), index.window)
-    starts, stops = _union(np.maximum(starts, start), stops)
+    related = corpus.tokenizer.unit in RELATED_UNITS
+    first = int(index.offsets[corpus.offsets.searchsorted(start)])
+    copies = _copies(index, index.runs(), related, first)
+    starts, stops = _tidied(index, *_union(copies.start, copies.stop), related)
+    starts, stops = _union(np.maximum(starts, first), stops)
+    starts, stops = (_in_corpus(edges, index.offsets, corpus.offsets) for edges in (starts, stops))
     del index
     if (stops - starts).sum() <= NEGLIGIBLE * (len(corpus.ids) - start):
         return Cleaned(corpus, 0)
@@ -60,10 +64,11 @@ def without_copies(
 def copy_links(corpus: Corpus, threads: int | None = None) -> tuple[Offsets, Offsets]:
     """Pairs of sequences, of which the first is mostly a copy of the second."""
     index = RepeatIndex(corpus, threads)
-    runs, offsets = index.runs(), corpus.offsets
+    runs, offsets = index.runs(), index.offsets
     # A song that is there twice harms no model, but would flatter it from another fold.
     rare = runs.number[runs.occurrences() < BOILERPLATE_TIMES]
-    runs = runs.where(np.isin(runs.number, np.append(rare, _copies(corpus, index, runs).number)))
+    copies = _copies(index, runs, corpus.tokenizer.unit in RELATED_UNITS)
+    runs = runs.where(np.isin(runs.number, np.append(rare, copies.number)))
     first = offsets.searchsorted(runs.start, "right") - 1
     counts = offsets.searchsorted(runs.stop) - first
     run = np.repeat(np.arange(len(counts)), counts)
@@ -77,23 +82,25 @@ def copy_links(corpus: Corpus, threads: int | None = None) -> tuple[Offsets, Off
     return sequence[mostly], original[mostly]
 
 
-def _copies(corpus: Corpus, index: RepeatIndex, runs: Repeats, start: int = 0) -> Repeats:
+def _copies(index: RepeatIndex, runs: Repeats, related: bool, start: int = 0) -> Repeats:
     """The runs that are copies, of those that reach past a position."""
-    related = corpus.tokenizer.unit in RELATED_UNITS
+    offsets, size = index.offsets, len(index.ids)
     runs = runs.where(runs.edited <= (0 if related else MOST_EDITED) * (runs.stop - runs.start))
     times, lengths = runs.occurrences(), runs.stop - runs.start
-    lines = corpus.offsets.searchsorted(runs.stop) - corpus.offsets.searchsorted(runs.start)
+    lines = offsets.searchsorted(runs.stop) - offsets.searchsorted(runs.start)
     long = (runs.bits >= LONG_LINE_BITS) | ((runs.bits >= LONG_BITS) & (lines >= LONG_LINES))
     counted = runs.stop > start
 
-    line = corpus.offsets.searchsorted((runs.start + runs.stop) // 2, "right")
-    whole = lengths >= (1 - MOST_EDITED) * (corpus.offsets[line] - corpus.offsets[line - 1])
-    short = counted & whole & ~long & ~_within(runs, runs.where(long))
-    rest = len(corpus.ids) - start - _covered(runs.where(long & counted))
+    line = offsets.searchsorted((runs.start + runs.stop) // 2, "right")
+    whole = lengths >= (1 - MOST_EDITED) * (offsets[line] - offsets[line - 1])
+    short = counted & ~long & ~_within(runs, runs.where(long))
+    rest = size - start - _covered(runs.where(long & counted))
+    if _covered(runs.where(short)) < SHREDDED_SHARE * rest:
+        short &= whole
     short &= times <= _most_copies(times[short], lengths[short], rest)
 
     formulaic = index.repeating(*_union(*runs.where(long | short)[:2])) > FORMULAIC
-    new = len(corpus.ids) - _covered(runs)
+    new = size - _covered(runs)
     room = FORMULAIC_SHARE * new
     if not formulaic:
         room = min(room, max(BOILERPLATE_SHARE * new, BOILERPLATE_BITS / index.entropy))
@@ -101,7 +108,7 @@ def _copies(corpus: Corpus, index: RepeatIndex, runs: Repeats, start: int = 0) -
     usual = int(np.count_nonzero(np.cumsum(distinct[::-1]) > room)) - 1
     boilerplate = (times >= max(BOILERPLATE_TIMES, SPREAD * usual)) & (runs.bits < BOILERPLATE_BITS)
     if not formulaic:  # the square root of its copies teaches it well, and leaves the rest be
-        boilerplate &= runs.start * GOLDEN % 1 < times**-0.5
+        boilerplate &= np.cumsum(boilerplate) * GOLDEN % 1 < times**-0.5
     copied = counted & (short | (long & ~boilerplate))
     return runs.where(copied & (runs.bits >= BITS_A_TIME * times if formulaic else True))
 
@@ -136,11 +143,11 @@ def _within(runs: Repeats, others: Repeats) -> Array:
 
 
 def _tidied(
-    corpus: Corpus, starts: Offsets, stops: Offsets, window: int
+    index: RepeatIndex, starts: Offsets, stops: Offsets, related: bool
 ) -> tuple[Offsets, Offsets]:
     """Moves each edge to the nearer end of its sequence, if that is within two windows."""
-    offsets = corpus.offsets
-    if corpus.tokenizer.unit in RELATED_UNITS:
+    offsets = index.offsets
+    if related:
         whole = offsets.searchsorted(starts), offsets.searchsorted(stops, "right") - 1
         return offsets[whole[0]], offsets[whole[1]]
 
@@ -148,9 +155,16 @@ def _tidied(
         following = offsets.searchsorted(edges).clip(1)
         before, after = offsets[following - 1], offsets[following]
         nearer = np.where((edges - before < after - edges) & (before > 0), before, after)
-        return np.where(abs(nearer - edges) <= 2 * window, nearer, edges)
+        return np.where(abs(nearer - edges) <= 2 * index.window, nearer, edges)
 
     return moved(starts), moved(stops)
+
+
+def _in_corpus(edges: Offsets, running: Offsets, offsets: Offsets) -> Offsets:
+    """Positions in running text as those in the corpus, given where sequences start in both."""
+    sequence = running.searchsorted(edges, "right") - 1
+    within = edges - running[sequence]
+    return np.asarray(offsets[sequence] + within + (within > 0))
 
 
 def _cut(corpus: Corpus, starts: Offsets, stops: Offsets, scratch: Folder) -> Corpus:

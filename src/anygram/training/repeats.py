@@ -2,8 +2,8 @@
 
 import math
 import os
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -18,9 +18,9 @@ Folder = str | os.PathLike[str] | None
 
 BLOCK = 1 << 20  # ids handled at a time
 POSITION_BITS = 31  # as in repeats.pyx
-WINDOW_BITS = 60  # about six words: most such windows are new, and most escape a copy's edits
+WINDOW_BITS = 52  # about six words: most such windows are new, and most escape a copy's edits
 LONGEST_WINDOW = 256
-LEAST_BITS = 70  # in a run that is listed
+LEAST_BITS = 60  # in a run that is listed
 SAMPLED = 1 << 21  # windows, beyond which they are sampled more thinly
 # By their own frequencies, a word's letters hold 24 bits and the word 9.5.
 SPELLING = {"char": 0.4, "byte": 0.4}
@@ -52,11 +52,12 @@ class Repeats(NamedTuple):
 class RepeatIndex:
     """A corpus's sampled windows that have occurred before, each with its first occurrence.
 
-    Where the corpus is mapped from a file, so are these, from a nameless one in `scratch`.
+    Its positions are those of `ids`, the corpus as running text, since a copy may be wrapped
+    anew. Where the corpus is mapped from a file, so is all this, from nameless ones in `scratch`.
     """
 
     def __init__(self, corpus: Corpus, threads: int | None = None, scratch: Folder = None) -> None:
-        self.ids = ids = corpus.ids
+        self.ids, self.offsets = ids, _ = _running(corpus, scratch)
         size = len(corpus.vocabulary)
         shares = np.maximum(count(ids, size), 1) / max(len(ids), 1)
         scale = SPELLING.get(corpus.tokenizer.unit, 1)
@@ -69,7 +70,7 @@ class RepeatIndex:
             return sample_windows(ids, start, min(start + BLOCK, len(ids)), self.window, stride)
 
         blocks = thread_map(sample, range(0, len(ids), BLOCK), threads)
-        keys = joined(blocks, np.uint64, ids, scratch)
+        keys = joined(blocks, np.uint64, ids, scratch, "r+")
         keys.sort()
         self.hits = keys[: keys_to_hits(keys)]
         self.hits.sort()
@@ -100,7 +101,33 @@ class RepeatIndex:
         return np.asarray(np.maximum(position - ends[hit] + sources[hit], 0))
 
 
-def joined(parts: Iterable[Array], dtype: type, ids: Ids, scratch: Folder) -> Array:
+def _running(corpus: Corpus, scratch: Folder) -> tuple[Ids, Offsets]:
+    """The ids without each sequence's first and last, and where the sequences then start.
+
+    Among letters, the last becomes a space.
+    """
+    ids, offsets, vocabulary = corpus.ids, corpus.offsets, corpus.vocabulary
+    spaced = corpus.tokenizer.unit in SPELLING and " " in vocabulary
+
+    def blocks() -> Iterator[Ids]:
+        for first in range(0, len(ids), BLOCK):
+            block, bounds = np.array(ids[first : first + BLOCK]), np.array([first, first + BLOCK])
+            kept = np.ones(len(block), bool)
+            kept[offsets[slice(*offsets[:-1].searchsorted(bounds))] - first] = False
+            ends = offsets[slice(*offsets.searchsorted(bounds + 1))] - 1 - first
+            if spaced:
+                block[ends] = vocabulary.index(" ")
+            else:
+                kept[ends] = False
+            yield block[kept]
+
+    lengths = np.maximum(np.diff(offsets) - (1 if spaced else 2), 0)
+    return joined(blocks(), np.uint32, ids, scratch), np.append(0, np.cumsum(lengths))
+
+
+def joined(
+    parts: Iterable[Array], dtype: type, ids: Ids, scratch: Folder, mode: Literal["r", "r+"] = "r"
+) -> Array:
     """Parts that are made from some ids, end to end: in a nameless file if the ids are mapped."""
     if not isinstance(ids, np.memmap):
         return np.concatenate([np.zeros(0, dtype), *parts])
@@ -111,4 +138,4 @@ def joined(parts: Iterable[Array], dtype: type, ids: Ids, scratch: Folder) -> Ar
             file.write(part.data)
             drop_pages(ids)
         file.flush()
-        return np.memmap(file, dtype, "r+") if file.tell() else np.zeros(0, dtype)
+        return np.memmap(file, dtype, mode) if file.tell() else np.zeros(0, dtype)
