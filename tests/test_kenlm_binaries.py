@@ -184,3 +184,30 @@ def test_damage_that_is_not_looked_for_does_no_harm(name, tmp_path):
             assert not np.isnan(model.score(TEXTS)).any()
             model.distribution("the old cat")
             model.tables()
+
+
+def test_the_manuals_recipe_gives_ccnets_perplexities(run, tmp_path, monkeypatch):
+    pytest.importorskip("sentencepiece")
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(FOLDER / "ccnet.bin", "en.arpa.bin")
+    shutil.copy(FOLDER / "ccnet.sp.model", "en.sp.model")
+    texts, expected = zip(*RECORD["ccnet"], strict=True)
+    with gzip.open("crawl.jsonl.gz", "wt") as file:
+        file.writelines(json.dumps({"text": text}) + "\n" for text in texts)
+    page = (FOLDER.parents[1] / "docs" / "selection.md").read_text("utf-8")
+    command = page.partition("```sh\nanygram")[2].partition("```")[0].replace("\\", "")
+    assert run(*command.split())[0] == 0
+    with gzip.open("scored.jsonl.gz") as file:
+        rows = list(map(json.loads, file))
+    np.testing.assert_allclose([row["perplexity"] for row in rows], expected, 1e-5)
+    assert {row["bucket"] for row in rows} == {"head", "middle", "tail"}
+
+
+def test_an_attached_tokeniser_is_saved_and_pickled(tmp_path):
+    pytest.importorskip("sentencepiece")
+    model = load("ccnet").with_tokenizer(FOLDER / "ccnet.sp.model", normalize="ccnet")
+    model.save(tmp_path / "m.anygram")
+    texts, expected = zip(*RECORD["ccnet"], strict=True)
+    assert len(pickle.dumps(model)) < (FOLDER / "ccnet.bin").stat().st_size / 2
+    for again in model, ag.load(tmp_path / "m.anygram"), pickle.loads(pickle.dumps(model)):
+        np.testing.assert_allclose(ag.score_texts(again, list(texts))["perplexity"], expected, 1e-5)

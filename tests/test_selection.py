@@ -150,6 +150,7 @@ def test_against_ranks_by_the_difference_in_cross_entropy(model, english, texts,
     ours, theirs = ag.score_texts(model, texts), ag.score_texts(general, texts)
     with np.errstate(invalid="ignore"):
         bits = (theirs["log_prob"] - ours["log_prob"]) / ours["symbols"] / math.log(2)
+    bits[ours["oov"] > ours["symbols"] / 2] = np.inf
     rows, _ = select(model, crawl, against=general, keep_best=0.2)
     kept = sorted(ranked(bits)[: round(0.2 * len(ranked(bits)))])
     assert ids(rows) == kept
@@ -157,6 +158,18 @@ def test_against_ranks_by_the_difference_in_cross_entropy(model, english, texts,
     assert [row["against_oov"] for row in rows] == theirs["oov"][kept].tolist()
     rows, _ = select(model, crawl, against=general, max_difference=-1)
     assert ids(rows) == np.flatnonzero(bits <= -1).tolist()
+
+
+def test_noise_is_not_taken_for_the_domain_of_the_smaller_model(english, tmp_path):
+    small, large = (ag.KneserNey.train(english[0][:size], 3) for size in (100, 4000))
+    noise = "zzkq xqwv qqpf vvzx kkqj wwxz"
+    assert small.score(noise) > large.score(noise)
+    (tmp_path / "a.txt").write_text("\n".join([noise, *english[0][100:120]]), "utf-8")
+    summary = ag.score_file(
+        small, tmp_path / "a.txt", tmp_path / "b.txt", against=large, keep_best=0.5, scores=False
+    )
+    assert noise not in (tmp_path / "b.txt").read_text("utf-8")
+    assert f"{summary.foreign} rank last" in str(summary)
 
 
 def test_standard_input_is_ranked_and_leaves_nothing(model, crawl, run, tmp_path, monkeypatch):
@@ -198,7 +211,7 @@ def test_a_file_that_changes_between_the_passes_is_refused(model, crawl):
         ({"keep_best": 0}, "as 0.3 or 30%"),
         ({"keep_best": "lots"}, "as 0.3 or 30%"),
         ({"max_oov": 5}, "share of a row"),
-        ({"buckets": [60, 30]}, "above the last"),
+        ({"buckets": [60, 30]}, "rising"),
         ({"buckets": [340, 520]}, "--cutoffs"),
         ({"buckets": [0.3, 0.6]}, "percentiles"),
         ({"buckets": [30], "cutoffs": [30]}, "either"),

@@ -4,10 +4,12 @@ import gzip
 import json
 import random
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import kenlm
+import sentencepiece
 
 HERE = Path(__file__).parent
 KINDS = {
@@ -28,10 +30,10 @@ def sentences(count, seed):
     ]
 
 
-def sections(order, *options):
+def sections(order, *options, lines=None):
     """The lines of an ARPA file of the sentences, order by order."""
     command = ["lmplz", "-S", "200M", "--discount_fallback", "-o", str(order), *options]
-    text = "\n".join(sentences(40, 0)) + "\n"
+    text = "\n".join(lines or sentences(40, 0)) + "\n"
     arpa = subprocess.run(command, input=text.encode(), capture_output=True, check=True).stdout
     return [block.splitlines()[1:] for block in arpa.decode().split("\n\n")[1:-1]]
 
@@ -75,6 +77,31 @@ def cases(folder):
     yield "wordless", sections(2), "-v probing"
 
 
+def ccnet(folder):
+    """Makes a pair of models as CCNet does, and returns documents with its recipe's perplexities."""
+    sys.path.append(str(HERE.parents[1] / "bench"))
+    from binaries import STRANGE, normalised
+
+    lines = [normalised(line) for line in [*sentences(60, 0), "it's 1999, (or so)."]]
+    with open(HERE / "ccnet.sp.model", "wb") as file:
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=iter(lines), model_writer=file, vocab_size=45, minloglevel=2,
+            hard_vocab_limit=False, normalization_rule_name="identity",
+        )  # fmt: skip
+    cut = sentencepiece.SentencePieceProcessor(model_file=str(HERE / "ccnet.sp.model")).encode
+    lines.append("the 😀 cat")  # a piece that only the n-grams know
+    levels = sections(4, lines=[" ".join(cut(line, out_type=str)) for line in lines])
+    arpa = write_arpa(folder / "pieces.arpa", levels)
+    subprocess.run(["build_binary", arpa, HERE / "ccnet.bin"], capture_output=True, check=True)
+    model, documents = kenlm.Model(str(HERE / "ccnet.bin")), []
+    odd = [*STRANGE, "", " \r\n\n", "<s> </s> <unk>", "a\xa0b\u2028c", "😀猫😀", "１２，x", "a\0b"]
+    for first, second, mark in zip(sentences(99, 2), sentences(99, 3), odd, strict=False):
+        for text in mark, f"  {first.title()} {mark}\n{second}\n":
+            line = " ".join(cut(normalised(text), out_type=str))
+            documents.append([text, 10 ** (-model.score(line) / (len(line.split()) + 1))])
+    return documents
+
+
 def main():
     texts = [
         *sentences(22, 0),
@@ -91,9 +118,10 @@ def main():
             subprocess.run(command, shell=True, capture_output=True, check=True)
             model = kenlm.Model(str(binary))
             scores[name] = [list(model.full_scores(text)) for text in texts]
+        documents = ccnet(Path(scratch))
     del scores["wordless"]
     write_arpa(HERE / "4.arpa", sections(4))
-    record = json.dumps({"texts": texts, "scores": scores}).encode()
+    record = json.dumps({"texts": texts, "scores": scores, "ccnet": documents}).encode()
     (HERE / "scores.json.gz").write_bytes(gzip.compress(record, mtime=0))
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from anygram.analysis.order_plots import save_figure
 from anygram.analysis.selection.criteria import SelectionOptions
 from anygram.analysis.selection.files import score_file
 from anygram.cli import columns
@@ -82,7 +83,7 @@ def command(
     for line in str(summary).splitlines() if selects or summary.malformed else ():
         _say(line)
     if histogram is not None:
-        columns.save_figure(summary.plot(), histogram)
+        save_figure(summary.plot(), histogram)
 
 
 def _say(message: str) -> None:

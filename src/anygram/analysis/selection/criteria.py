@@ -100,9 +100,19 @@ class Criteria:
         numbered = tuple(map(str, range(1, cuts + 2))) if cuts else ()
         return CCNET_BUCKETS if len(numbered) == len(CCNET_BUCKETS) else numbered
 
+    def scores(self, columns: Columns) -> Array:
+        """What the rows are ranked by.
+
+        The smaller of two models gives more to unknown words, so a difference alone would put
+        foreign text and noise first. They go last.
+        """
+        if self.measure == "perplexity":
+            return columns["perplexity"]
+        return np.where(is_foreign(columns), np.inf, columns["difference"])
+
     def screen(self, columns: Columns) -> Array:
         """Each row's fate by the tests that need no other row."""
-        perplexity, scores = columns["perplexity"], columns[self.measure]
+        perplexity, scores = columns["perplexity"], self.scores(columns)
         failures = {
             Fate.NULL: np.isnan(scores),
             Fate.OOV: columns["oov"] / np.maximum(columns["symbols"], 1) > self.max_oov,
@@ -124,7 +134,7 @@ class Criteria:
     def _candidates(self, spool: Spool) -> Iterator[tuple[Array, Array]]:
         for columns in spooled(spool):
             passed = self.screen(columns) == Fate.KEPT
-            yield columns[self.measure][passed], columns["symbols"][passed]
+            yield self.scores(columns)[passed], columns["symbols"][passed]
 
     def fates(self, columns: Columns) -> tuple[Array, Self]:
         """Each row's fate, and the criteria for the next rows, which have less room for ties."""
@@ -132,7 +142,7 @@ class Criteria:
         if self.best is None or self.cut is None:
             return fates, self
         score, (room,) = self.cut
-        scores, passed = columns[self.measure], fates == Fate.KEPT
+        scores, passed = self.scores(columns), fates == Fate.KEPT
         tied = passed & (scores == score)
         used = np.cumsum(tied if self.best.symbols is None else tied * columns["symbols"])
         fates[passed & (scores > score) | tied & (used > room)] = Fate.OUTRANKED
@@ -140,14 +150,19 @@ class Criteria:
 
     def buckets(self, columns: Columns) -> Array:
         """The index of each row's bucket. As in CCNet, a score at a cut-off is in the worse."""
-        return np.searchsorted(self.cutoffs, columns[self.measure], "right")
+        return np.searchsorted(self.cutoffs, self.scores(columns), "right")
 
     def labels(self, columns: Columns) -> Array:
         """Each row's bucket, as its name or its number from 1. A row with no score has none."""
-        buckets, null = self.buckets(columns), np.isnan(columns[self.measure])
+        buckets, null = self.buckets(columns), np.isnan(self.scores(columns))
         if self.bucket_names == CCNET_BUCKETS:
             return np.array([*CCNET_BUCKETS, None])[np.where(null, -1, buckets)]
         return np.ma.array(buckets + 1, mask=null)
+
+
+def is_foreign(columns: Columns) -> Array:
+    """Marks the rows most of whose symbols are unknown."""
+    return 2 * columns["oov"] > columns["symbols"]
 
 
 def spooled(spool: Spool) -> Iterator[dict[str, Array]]:
@@ -191,9 +206,13 @@ def _rising(name: str, values: object) -> tuple[float, ...]:
     values = [values] if isinstance(values, Real) else values
     if isinstance(values, str) or not isinstance(values, Iterable):
         raise OptionError(f"{name} must be a list of numbers, not {values!r:.60}")
-    numbers = tuple(check_number(f"each of {name}", value, -math.inf) for value in values)
-    if not 0 < len(numbers) <= MOST_CUTS or any(a >= b for a, b in pairwise(numbers)):
-        raise OptionError(f"{name} must be 1 to {MOST_CUTS} numbers, each above the last")
+    # Cut-offs that a run printed may be equal, or infinite.
+    numbers = tuple(
+        math.inf if value == math.inf else check_number(f"each of {name}", value, -math.inf)
+        for value in values
+    )
+    if not 0 < len(numbers) <= MOST_CUTS or any(a > b for a, b in pairwise(numbers)):
+        raise OptionError(f"{name} must be 1 to {MOST_CUTS} numbers, in rising order")
     return numbers
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from anygram.analysis.selection.criteria import Columns, Criteria, Fate
+from anygram.analysis.selection.criteria import Columns, Criteria, Fate, is_foreign
 from anygram.symbols import Array
 
 if TYPE_CHECKING:
@@ -40,6 +40,7 @@ class Summary:
     symbols: int = 0
     kept_symbols: int = 0
     kept_oov: int = 0
+    foreign: int = 0  # rows ranked last against a second model, as mostly unknown to the first
     buckets: Counter[str] = field(default_factory=Counter)  # of the rows kept
     bins: Counter[tuple[int, bool]] = field(default_factory=Counter, repr=False)  # (bin, kept)
     criteria: Criteria | None = field(default=None, repr=False, compare=False)
@@ -50,7 +51,7 @@ class Summary:
         counts = np.bincount(fates, minlength=len(Fate)).tolist()
         kept, scored = fates == Fate.KEPT, fates != Fate.NULL
         buckets = np.bincount(criteria.buckets(columns)[kept]).tolist()
-        bins = np.floor(_position(criteria, columns[criteria.measure][scored]) * BINS_A_UNIT)
+        bins = np.floor(_position(criteria, criteria.scores(columns)[scored]) * BINS_A_UNIT)
         codes, sizes = np.unique(2 * bins.astype(np.int64) + kept[scored], return_counts=True)
         pairs = zip((codes >> 1).tolist(), (codes & 1 == 1).tolist(), strict=True)
         return cls(
@@ -62,6 +63,7 @@ class Summary:
             symbols=int(columns["symbols"].sum()),
             kept_symbols=int(columns["symbols"][kept].sum()),
             kept_oov=int(columns["oov"][kept].sum()),
+            foreign=int(is_foreign(columns).sum()) if criteria.measure == "difference" else 0,
             buckets=+Counter(dict(zip(criteria.bucket_names, buckets, strict=False))),
             bins=Counter(dict(zip(pairs, sizes.tolist(), strict=True))),
             criteria=criteria,
@@ -97,6 +99,8 @@ class Summary:
                 f"kept {self.kept_symbols:,} of {self.symbols:,} symbols"
                 f" ({self.kept_symbols / self.symbols:.1%}); {unknown:.1%} of those are unknown"
             )
+        if self.foreign:
+            lines.append(f"{self.foreign:,} rank last: the model lacks most of their symbols")
         for reason in filter(self.dropped.get, _REASONS.values()):
             at = f", from a {measure} of {self.threshold:.6g}" if reason == "keep_best" else ""
             lines.append(f"--{reason.replace('_', '-')} dropped {self.dropped[reason]:,}{at}")
@@ -116,8 +120,10 @@ class Summary:
         if self.criteria is None or not self.bins:
             return finished(figure)
         bins, kept, sizes = np.array([(*key, size) for key, size in sorted(self.bins.items())]).T
-        ends = np.array([TAIL, 1 - TAIL]) * sizes.sum()
-        first, last = bins[sizes.cumsum().searchsorted(ends)]
+        inside = abs(bins) < FURTHEST * BINS_A_UNIT
+        inside |= ~inside.any()
+        rising = sizes[inside].cumsum()
+        first, last = bins[inside][rising.searchsorted(np.array([TAIL, 1 - TAIL]) * rising[-1])]
         width = (last - first) // BARS + 1
         bars = (bins.clip(first, last) - first) // width
         edges = (first + width * np.arange(bars.max() + 2)) / BINS_A_UNIT
