@@ -78,7 +78,7 @@ def cases(folder):
 
 
 def ccnet(folder):
-    """Makes a pair of models as CCNet does, and returns documents with its recipe's perplexities."""
+    """Makes a pair of models as CCNet does, and returns documents with their perplexities."""
     sys.path.append(str(HERE.parents[1] / "bench"))
     from binaries import STRANGE, normalised
 

@@ -51,6 +51,8 @@ class Summary:
         counts = np.bincount(fates, minlength=len(Fate)).tolist()
         kept, scored = fates == Fate.KEPT, fates != Fate.NULL
         buckets = np.bincount(criteria.buckets(columns)[kept]).tolist()
+        foreign = is_foreign(columns) & (criteria.measure == "difference")
+        scored &= ~foreign
         bins = np.floor(_position(criteria, criteria.scores(columns)[scored]) * BINS_A_UNIT)
         codes, sizes = np.unique(2 * bins.astype(np.int64) + kept[scored], return_counts=True)
         pairs = zip((codes >> 1).tolist(), (codes & 1 == 1).tolist(), strict=True)
@@ -63,7 +65,7 @@ class Summary:
             symbols=int(columns["symbols"].sum()),
             kept_symbols=int(columns["symbols"][kept].sum()),
             kept_oov=int(columns["oov"][kept].sum()),
-            foreign=int(is_foreign(columns).sum()) if criteria.measure == "difference" else 0,
+            foreign=int(foreign.sum()),
             buckets=+Counter(dict(zip(criteria.bucket_names, buckets, strict=False))),
             bins=Counter(dict(zip(pairs, sizes.tolist(), strict=True))),
             criteria=criteria,
@@ -115,7 +117,9 @@ class Summary:
         from anygram.formats.figures import COLOURS, finished, new_figure
 
         figure, axes = new_figure()
-        axes.set(title=str(self).partition("\n")[0].capitalize(), ylabel="rows")
+        title = str(self).partition("\n")[0].capitalize()
+        title += f"; {self.foreign:,} mostly unknown, not drawn" * bool(self.foreign)
+        axes.set(title=title, ylabel="rows")
         axes.yaxis.get_major_locator().set_params(integer=True)
         if self.criteria is None or not self.bins:
             return finished(figure)
@@ -148,7 +152,7 @@ class Summary:
             axes.axvline(cutoff, color=COLOURS[1], linestyle="--", linewidth=1, label=name)
         axes.set_xlabel(label)
         if shown or self.dropped:
-            axes.legend(frameon=False)
+            figure.legend(loc="outside lower center", ncols=3, frameon=False)
         return finished(figure)
 
 
