@@ -9,7 +9,9 @@ def spoken(text, labels=LETTERS, noise=0.0, seed=0, clarity=20.0):
     """A frame for each label of the text, and a blank after it."""
     path = [place for label in text for place in (labels.index(label), labels.index(""))]
     shape = len(path), len(labels)
-    logits = clarity * np.eye(len(labels))[path] + np.random.default_rng(seed).normal(0, noise, shape)
+    logits = clarity * np.eye(len(labels))[path] + np.random.default_rng(seed).normal(
+        0, noise, shape
+    )
     return logits.astype(np.float32)
 
 

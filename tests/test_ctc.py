@@ -41,7 +41,9 @@ def trained(kind, text):
         library.SentencePieceTrainer.train(
             sentence_iterator=iter(text), model_writer=pieces, vocab_size=500, minloglevel=2
         )
-        return ag.KneserNey.train(text, 4, unit=library.SentencePieceProcessor(model_proto=pieces.getvalue()))
+        return ag.KneserNey.train(
+            text, 4, unit=library.SentencePieceProcessor(model_proto=pieces.getvalue())
+        )
     if kind in ("char", "byte"):
         return ag.KneserNey.train(text, 6, unit=kind)
     return ag.KneserNey.train([getattr(line, kind)() for line in text], 3)
@@ -55,7 +57,10 @@ def test_every_kind_of_model_helps_in_either_case(english, lines, kind):
 
 
 def test_case_counts_only_if_both_sides_have_it():
-    labels, logits = ["", " ", "a", "A", "b"], np.log([[1e-9, 1e-9, 0.6, 0.4, 1e-9], [1e-9] * 4 + [1]])
+    labels, logits = (
+        ["", " ", "a", "A", "b"],
+        np.log([[1e-9, 1e-9, 0.6, 0.4, 1e-9], [1e-9] * 4 + [1]]),
+    )
     assert ctc.build_ctcdecoder(labels, ag.KneserNey.train(["Ab b"], 2)).decode(logits) == "Ab"
     beams = ctc.build_ctcdecoder(labels, ag.KneserNey.train(["ab b"], 2)).decode_beams(logits)
     assert [beam.text for beam in beams] == ["ab", "Ab"]
@@ -121,7 +126,13 @@ def test_times_and_confidences():
     assert words == [("ab", 2, 6, pytest.approx(0.8)), ("b", 9, 11, pytest.approx(0.9))]
     labels = ["<unk>", "▁a", "b", "▁", ""]
     beam = ctc.build_ctcdecoder(labels).decode_beams(np.eye(5)[[1, 2, 0, 2, 3, 2, 1]])[0]
-    assert beam.text_frames == [("ab", (0, 2)), ("⁇", (2, 3)), ("b", (3, 4)), ("b", (5, 6)), ("a", (6, 7))]
+    assert beam.text_frames == [
+        ("ab", (0, 2)),
+        ("⁇", (2, 3)),
+        ("b", (3, 4)),
+        ("b", (5, 6)),
+        ("a", (6, 7)),
+    ]
 
 
 def test_a_hot_word_need_not_be_known(decoder):

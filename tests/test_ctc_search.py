@@ -37,7 +37,14 @@ def check(model, labels, seed, opinion, **options):
 @pytest.mark.parametrize("labels", LABELS)
 @pytest.mark.parametrize("seed", range(3))
 def test_no_model(labels, seed):
-    check(None, labels, seed, lambda text: 2 * text.split().count("ab"), hotwords=["ab"], hotword_weight=2)
+    check(
+        None,
+        labels,
+        seed,
+        lambda text: 2 * text.split().count("ab"),
+        hotwords=["ab"],
+        hotword_weight=2,
+    )
 
 
 @pytest.mark.parametrize("labels", LABELS)

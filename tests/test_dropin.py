@@ -145,7 +145,7 @@ def test_kenlm_agrees(english, arpa):
 
 def test_json_rows_are_read_as_the_json_module_does(model, tmp_path):
     rng = np.random.default_rng(0)
-    row = {"oov": [1.5e3, None, {"text": True}], "text": 'the\n"a"\\ é😀 of', "n": -10}
+    row = {"other": [1.5e3, None, {"text": True}], "text": 'the\n"a"\\ é😀 of', "n": -10}
     lines = []
     for i in range(3000):
         line = list(json.dumps(row, ensure_ascii=i % 2 == 0))
@@ -165,7 +165,7 @@ def test_json_rows_are_read_as_the_json_module_does(model, tmp_path):
     assert len(faults) == len(lines) - len(wanted) > 0
     for scored, (parsed, score) in zip(found, wanted, strict=True):
         assert scored["log_prob"] == pytest.approx(score)
-        assert all(scored[key] == parsed[key] for key in parsed.keys() - {"oov"})
+        assert all(scored[key] == parsed[key] for key in parsed)
 
 
 def test_parquet_keeps_rows_and_schema(model, tmp_path):

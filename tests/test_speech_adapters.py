@@ -46,7 +46,12 @@ def test_pyctcdecode_agrees(adapter, arpa, lines, tmp_path):
     real = pytest.importorskip("pyctcdecode")
     theirs = real.build_ctcdecoder(LETTERS, arpa, None, 0.6, 1.0, -8.0, False)
     adapted = adapter.build_ctcdecoder(
-        LETTERS, kenlm_model_path=arpa, alpha=0.6, beta=1.0, unk_score_offset=-8.0, lm_score_boundary=False
+        LETTERS,
+        kenlm_model_path=arpa,
+        alpha=0.6,
+        beta=1.0,
+        unk_score_offset=-8.0,
+        lm_score_boundary=False,
     )
     for logits in mumbled(lines):
         assert adapted.decode(logits, beam_width=10) == theirs.decode(logits, beam_width=10)
@@ -59,7 +64,11 @@ def test_pyctcdecode_agrees(adapter, arpa, lines, tmp_path):
     logits = spoken(lines[0] + " xyzzy")
     wanted = theirs.decode_beams(logits)[0]
     for beam in (decoder.decode_beams(logits)[0] for decoder in (ours, back)):
-        assert (beam[0], beam[2], beam[4]) == (wanted[0], wanted[2], pytest.approx(wanted[4], abs=1e-3))
+        assert (beam[0], beam[2], beam[4]) == (
+            wanted[0],
+            wanted[2],
+            pytest.approx(wanted[4], abs=1e-3),
+        )
 
 
 @pytest.mark.parametrize("options", [{}, {"lowercase": True}, {"unit": "char"}])
@@ -80,16 +89,20 @@ def test_the_adapter_helps_and_loads_again(adapter, english, lines, tmp_path, op
 
 
 PROCESSOR = """
-import sys
 import numpy as np, transformers as hf
 from anygram import ctc
+from anygram.integrations.transformers import processor_with_lm
 
 ctc.stand_in()
+import kenlm
 tokenizer = hf.Wav2Vec2CTCTokenizer("vocab.json", bos_token=None, eos_token=None)
 decoder = ctc.build_ctcdecoder(tokenizer.get_vocab(), "m.anygram")
 hf.Wav2Vec2ProcessorWithLM(hf.Wav2Vec2FeatureExtractor(), tokenizer, decoder).save_pretrained("p")
-processor, logits = hf.Wav2Vec2ProcessorWithLM.from_pretrained("p", alpha=0.75), np.load("x.npy")
-assert processor.language_model.alpha == 0.75 and not sys.modules["kenlm"].__name__ == "kenlm"
+processor, logits = processor_with_lm("p"), np.load("x.npy")
+assert processor.language_model.alpha == 0.5 and kenlm.__name__ == "anygram.kenlm"
+assert processor_with_lm("p", "m.anygram").decode(logits) == processor.decode(logits)
+if hasattr(hf.ProcessorMixin, "_get_arguments_from_pretrained"):  # else theirs loads no decoder
+    assert hf.Wav2Vec2ProcessorWithLM.from_pretrained("p").decode(logits) == processor.decode(logits)
 print(processor.decode(logits, output_word_offsets=True).word_offsets[1]["word"])
 print(*processor.batch_decode(np.stack([logits] * 2), hotwords=["NUME"]).text, sep="\\n")
 """
@@ -103,7 +116,9 @@ def test_transformers_saves_and_loads_the_decoder(model, tmp_path):
     model.save(tmp_path / "m.anygram")
     name, nume = (spoken(text, [*LETTERS, "?"]) for text in ("the name", "the nume"))
     np.save(tmp_path / "x.npy", np.logaddexp(name, nume + 0.5))
-    done = subprocess.run([sys.executable, "-c", PROCESSOR], cwd=tmp_path, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-c", PROCESSOR], cwd=tmp_path, capture_output=True, text=True
+    )
     assert done.stdout.splitlines() == ["NAME", "THE NUME", "THE NUME"], done.stderr
 
 
@@ -112,7 +127,9 @@ def tokenizer(english):
     transformers = pytest.importorskip("transformers")
     pieces = pytest.importorskip("tokenizers").ByteLevelBPETokenizer()
     pieces.train_from_iterator(english[0], 600, show_progress=False, special_tokens=["<end>"])
-    return transformers.PreTrainedTokenizerFast(tokenizer_object=pieces._tokenizer, eos_token="<end>")
+    return transformers.PreTrainedTokenizerFast(
+        tokenizer_object=pieces._tokenizer, eos_token="<end>"
+    )
 
 
 @pytest.mark.parametrize("kind", ["word", "char", "its own"])
@@ -160,7 +177,10 @@ def test_flashlight_with_no_lexicon(english, model):
     pytest.importorskip("flashlight.lib.text")
     from anygram.integrations.flashlight import LanguageModel
 
-    tokens, letters = ["-", "|", *"ABCDEFGHIJ"], ag.KneserNey.train(english[0][:300], 3, unit="char")
+    tokens, letters = (
+        ["-", "|", *"ABCDEFGHIJ"],
+        ag.KneserNey.train(english[0][:300], 3, unit="char"),
+    )
     adapted = LanguageModel(letters, tokens)
     state, total = adapted.start(False), 0
     for token in "A|BED":

@@ -177,7 +177,9 @@ class BeamSearchDecoderCTC:
         """`decode_beams` for each utterance, on threads, without each beam's state."""
         limits = beam_width, beam_prune_logp, token_min_logp
         start = partial(self.stream, *limits, prune_history, _kept(hotwords), hotword_weight)
-        found = _each(lambda logits: start().feed(logits).beams(), logits_list, _size(pool, threads))
+        found = _each(
+            lambda logits: start().feed(logits).beams(), logits_list, _size(pool, threads)
+        )
         return [[(beam.text, *beam[2:]) for beam in beams] for beams in found]
 
     def reset_params(

@@ -30,12 +30,12 @@ class LanguageModel(LM):
             words = [words.get_entry(index) for index in range(words.index_size())]
         self.scorer = kenlm.Model(model)
         vocabulary, spellings = self.scorer.model.vocabulary, Spellings(self.scorer.model, words)
+        space = next((space for space in SPACES if space in words), None)
 
         def symbol(word: str) -> str:
-            if word in vocabulary:
-                return word
-            text = " " if word in SPACES and spellings.characters else word
-            return vocabulary[spellings.symbol(text)]
+            if spellings.characters and word == space:
+                return vocabulary[spellings.symbol(" ")]
+            return word if word in vocabulary else vocabulary[spellings.symbol(word)]
 
         self.symbols = list(map(symbol, words))
         if 2 * self.symbols.count(vocabulary[UNKNOWN]) > len(words) and not (

@@ -1,6 +1,7 @@
-"""Shallow fusion for transformers' `generate`, as in Whisper. It imports neither library."""
+"""Our models in transformers: for wav2vec2's processor, and for `generate`, as in Whisper."""
 
 import math
+import os
 import re
 import string
 from functools import lru_cache
@@ -8,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from anygram import ctc
 from anygram._core.decode.beams import Search
 from anygram._core.decode.fusion import Fusion
-from anygram.ctc import Alphabet, LanguageModel
 from anygram.ctc.fitting import Fitting
-from anygram.errors import check_integer
+from anygram.errors import check_integer, require
 from anygram.symbols import END, RESERVED, START, UNKNOWN, Array
 
 # An apostrophe inside a word stays. U+FFFD is a character whose last byte is yet to come.
@@ -22,6 +23,28 @@ _MARKS = (
 _PUNCTUATION = re.compile(rf"[{_MARKS}]|(?<!\w)'|'(?=\W)")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])")
 _WIDTH, _MARGIN = 8, -10.0  # for the ways to cut a text into a model's subwords
+
+
+def processor_with_lm(name: str | os.PathLike[str], model: Any = None) -> Any:
+    """The `Wav2Vec2ProcessorWithLM` of a folder or of a name on the hub, with our decoder.
+
+    It decodes with `model`, or else with the model that was saved with it. Since transformers
+    asks for pyctcdecode by name, this calls `anygram.ctc.stand_in`.
+    """
+    ctc.stand_in()
+    library, name = require("transformers", "transformers"), os.fspath(name)
+    tokenizer = library.AutoTokenizer.from_pretrained(name)
+    if model is not None:
+        columns = tokenizer.get_vocab()
+        standard = {tokenizer.pad_token: "", tokenizer.word_delimiter_token: " "}
+        labels = [standard.get(label, label) for label in sorted(columns, key=columns.get)]
+        decoder = ctc.build_ctcdecoder(labels, model)
+    elif os.path.isdir(name):
+        decoder = ctc.BeamSearchDecoderCTC.load_from_dir(name)
+    else:
+        decoder = ctc.BeamSearchDecoderCTC.load_from_hf_hub(name)
+    extractor = library.AutoFeatureExtractor.from_pretrained(name)
+    return library.Wav2Vec2ProcessorWithLM(extractor, tokenizer, decoder)
 
 
 class LogitsProcessor:
@@ -41,7 +64,7 @@ class LogitsProcessor:
         unk_score_offset: float = -2.0,
         top: int = 16,
     ) -> None:
-        self.language_model = LanguageModel(model, None, alpha, beta, unk_score_offset)
+        self.language_model = ctc.LanguageModel(model, None, alpha, beta, unk_score_offset)
         self.tokenizer = getattr(tokenizer, "tokenizer", tokenizer)  # a processor has one
         self.top, self.weights = check_integer("top", top, 1), self.language_model.weights()
         self.model = self.language_model.source.model
@@ -53,7 +76,7 @@ class LogitsProcessor:
             self.symbols[list(columns.values())] = self.model.vocabulary.ids(columns)
             self.special |= set(self.tokenizer.get_added_vocab().values())
         else:
-            self.fitting = Fitting(Alphabet(["", " "], False), self.model)
+            self.fitting = Fitting(ctc.Alphabet(["", " "], False), self.model)
             self._sentence = lru_cache(maxsize=4096)(self._score_sentence)
 
     def __call__(self, input_ids: Any, scores: Any) -> Any:

@@ -187,11 +187,11 @@ cdef class Stepper:
         """Sets a state to no context."""
         state.length = 0
 
-    def _base_score(self, State in_state not None, str word not None, State out_state not None):
+    def _base_score(self, State in_state not None, word, State out_state not None):
         cdef bint unknown
         return self.read(in_state, word, out_state, NULL, &unknown)
 
-    def _full(self, State in_state not None, str word not None, State out_state not None):
+    def _full(self, State in_state not None, word, State out_state not None):
         cdef int matched
         cdef bint unknown
         cdef double value = self.read(in_state, word, out_state, &matched, &unknown)
