@@ -78,10 +78,39 @@ def stretch(array: Array | FileArray, start: int, stop: int) -> Array:
     return np.fromfile(array.path, dtype, stop - start, offset=start * dtype.itemsize)
 
 
+def nameless(folder: Path) -> BinaryIO:
+    """A new file that goes when it is closed and no longer mapped."""
+    import tempfile
+
+    return tempfile.TemporaryFile(dir=folder)
+
+
+def written(file: BinaryIO, dtype: Any) -> Array:
+    """Closes a nameless file, and maps what was written to it, to be read and changed."""
+    with file:
+        file.flush()
+        return np.asarray(np.memmap(file, dtype, "r+")) if file.tell() else np.empty(0, dtype)
+
+
+def zeros(size: int, dtype: Any, folder: Path | None) -> Array:
+    """Zeros in memory, or in a nameless file in a folder."""
+    if folder is None:
+        return np.zeros(size, dtype)
+    # They are written out, since a full disk would kill a process that filled a hole by its map.
+    file, left = nameless(folder), size * np.dtype(dtype).itemsize
+    while left:
+        left -= file.write(bytes(min(left, 1 << 20)))
+    return written(file, dtype)
+
+
 def drop_pages(array: Array) -> None:
     """Lets go of what has been read of a scratch file's map, so that it counts as free."""
     owner: Any = array
     while isinstance(owner, np.ndarray) and not isinstance(owner, np.memmap):
         owner = owner.base
-    if isinstance(owner, np.memmap) and owner.mode == "r" and hasattr(mmap, "MADV_DONTNEED"):
+    if (
+        isinstance(owner, np.memmap)
+        and owner.mode in ("r", "r+")
+        and hasattr(mmap, "MADV_DONTNEED")
+    ):
         owner._mmap.madvise(mmap.MADV_DONTNEED)  # type: ignore[attr-defined]

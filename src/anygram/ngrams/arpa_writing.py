@@ -11,7 +11,7 @@ from anygram._core.text.arpa import compose
 from anygram._core.text.ngrams import group
 from anygram.corpus import Vocabulary
 from anygram.errors import InputError, OptionError
-from anygram.ngrams.tables import Table, Tables, columns, pieces
+from anygram.ngrams.tables import Table, Tables, columns, rows_of
 from anygram.parallel import thread_map
 from anygram.symbols import Array, Ids
 
@@ -36,7 +36,9 @@ def spellings(vocabulary: Vocabulary, space: str) -> Vocabulary:
     return spelled
 
 
-def lines(tables: Tables, words: Vocabulary, threads: int) -> Iterator[Any]:
+def lines(
+    tables: Tables, words: Vocabulary, threads: int, is_sorted: bool = False
+) -> Iterator[Any]:
     """The file, in pieces. Each section is sorted in the order of the unigrams."""
     if len(tables) == 1:  # KenLM reads no file of order 1
         tables = [tables[0], Table(*(column[:0] for column in tables[0]))]
@@ -44,20 +46,20 @@ def lines(tables: Tables, words: Vocabulary, threads: int) -> Iterator[Any]:
     counts = (b"ngram %d=%d\n" % (level + 1, tables[level].size) for level in levels)
     yield b"\\data\\\n" + b"".join(counts)
 
-    ordered, ranks = tables[:1], tables[0].word
+    ordered, ranks = tables if is_sorted else tables[:1], tables[0].word
 
-    def work(item: tuple[int, slice, Ids]) -> Array:
+    def work(item: tuple[int, slice, Ids | slice]) -> Array:
         level, rows, sources = item
         table = tables[level]
-        backoff = table.backoff.take(sources) if level + 1 < len(tables) else None
+        backoff = table.backoff[sources] if level + 1 < len(tables) else None
         ids = columns(ordered, level, rows)
-        return compose(ids, table.probability.take(sources), backoff, words.lexicon)
+        return compose(ids, table.probability[sources], backoff, words.lexicon)
 
-    def sort(level: int) -> Ids:
-        """Extends `ordered`, and returns the row that each of its n-grams came from."""
+    def sort(level: int) -> Ids | None:
+        """Extends `ordered`, and returns the row that each n-gram came from, if it moved."""
         nonlocal ranks
-        if level == 0:
-            return ranks
+        if level == 0 or is_sorted:
+            return None
         contexts, lasts, sources = _sorted(tables[level], ranks, len(words))
         ordered.append(tables[level]._replace(context=contexts, word=lasts))
         if level + 1 < len(tables):
@@ -68,7 +70,10 @@ def lines(tables: Tables, words: Vocabulary, threads: int) -> Iterator[Any]:
     with ThreadPoolExecutor(1) as ahead:  # sorts the higher orders while the lower are written
         for level, sources in enumerate((ahead.map if threads > 1 else map)(sort, levels)):
             yield b"\n\\%d-grams:\n" % (level + 1)
-            items = ((level, rows, sources[rows]) for rows in pieces(len(sources)))
+            items = (
+                (level, rows, rows if sources is None else sources[rows])
+                for rows in rows_of(tables, level)
+            )
             yield from (piece.data for piece in thread_map(work, items, threads))
     yield b"\n\\end\\\n"
 

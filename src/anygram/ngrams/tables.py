@@ -1,11 +1,15 @@
 """Tables of n-grams, one for each order, and the index that gathers them."""
 
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from anygram._core.text.ngrams import enlarged, intern_pairs
 from anygram.errors import InputError
+from anygram.formats.mapped import drop_pages, zeros
 from anygram.symbols import START, Array, Ids
 
 PIECE = 1 << 16  # n-grams handled at a time
@@ -112,8 +116,18 @@ def columns(tables: Tables, level: int, rows: slice) -> Ids:
     return words
 
 
-def pieces(size: int) -> list[slice]:
-    return [slice(start, start + PIECE) for start in range(0, size, PIECE)]
+def pieces(size: int, *mapped: Array) -> Iterator[slice]:
+    """Rows a piece at a time. Those of the arrays that are in files are let go now and then."""
+    for start in range(0, size, PIECE):
+        yield slice(start, start + PIECE)
+        if start % (8 * PIECE) == 0 or start + PIECE >= size:
+            for array in mapped:
+                drop_pages(array)
+
+
+def rows_of(tables: Tables, level: int, *mapped: Array) -> Iterator[slice]:
+    """The pieces of one table."""
+    return pieces(tables[level].size, *chain(*tables), *mapped)
 
 
 def linear(logarithms: Array) -> Array:
@@ -136,8 +150,9 @@ def backed_off(tables: Tables, level: int, rows: slice | Array) -> Array:
 def fill_blanks(tables: Tables) -> None:
     """Gives each n-gram that has no probability the one that backing off gives."""
     for level in range(1, len(tables)):
-        blank = np.flatnonzero(np.isnan(tables[level].probability))
-        tables[level].probability[blank] = backed_off(tables, level, blank)
+        for rows in rows_of(tables, level):
+            blank = rows.start + np.flatnonzero(np.isnan(tables[level].probability[rows]))
+            tables[level].probability[blank] = backed_off(tables, level, blank)
 
 
 def sums_by_context(tables: Tables, level: int, values: Array) -> Array:
@@ -145,7 +160,7 @@ def sums_by_context(tables: Tables, level: int, values: Array) -> Array:
     return np.bincount(tables[level].context, values, tables[level - 1].size).astype(float)
 
 
-def normalise(tables: Tables) -> None:
+def normalise(tables: Tables, scratch: Path | None = None) -> None:
     """Sets the back-offs so that each context's probabilities sum to one.
 
     Listed probabilities are scaled only where no back-off could do it: where they leave nothing
@@ -156,17 +171,24 @@ def normalise(tables: Tables) -> None:
     unigrams[predicted] -= logarithmic(linear(unigrams[predicted]).sum())
     for level in range(1, len(tables)):
         lower, table = tables[level - 1], tables[level]
-        listed = sums_by_context(tables, level, linear(table.probability))
-        shorter = linear(lower.probability.take(table.suffix))
-        available = np.maximum(1 - sums_by_context(tables, level, shorter), 0)
-        stuck = (listed > 0) & ((listed > 1 - TRACE) | (available < TRACE))
-        left = np.where(stuck, np.minimum(available, TRACE), 1 - listed)
-        if stuck.any():
-            scale = np.divide(1 - left, listed, out=np.ones(lower.size), where=stuck)
-            table.probability[:] += logarithmic(scale).take(table.context)
-        weight = np.divide(left, available, out=np.ones(lower.size), where=available >= TRACE)
-        lower.backoff[:] = logarithmic(weight)
-    tables[-1].backoff[:] = 0
+        sums = [zeros(lower.size, np.float64, scratch) for _ in range(2)]
+        for rows in rows_of(tables, level, *sums):
+            own, shorter = table.probability[rows], lower.probability.take(table.suffix[rows])
+            for total, logarithms in zip(sums, (own, shorter), strict=True):
+                np.add.at(total, table.context[rows], linear(logarithms))
+        scales, scaled = sums[0], False  # each context's sum gives way to its scale
+        for rows in rows_of(tables, level - 1, *sums):
+            listed, available = sums[0][rows], np.maximum(1 - sums[1][rows], 0)
+            stuck = (listed > 0) & ((listed > 1 - TRACE) | (available < TRACE))
+            left = np.where(stuck, np.minimum(available, TRACE), 1 - listed)
+            weight = np.divide(left, available, out=np.ones(len(left)), where=available >= TRACE)
+            lower.backoff[rows] = logarithmic(weight)
+            scales[rows] = np.divide(1 - left, listed, out=np.ones(len(left)), where=stuck)
+            scaled |= bool(stuck.any())
+        for rows in rows_of(tables, level, scales) if scaled else ():
+            table.probability[rows] += logarithmic(scales.take(table.context[rows]))
+    for rows in rows_of(tables, -1):
+        tables[-1].backoff[rows] = 0
 
 
 def select(tables: Tables, kept: list[Array]) -> Tables:
