@@ -15,6 +15,7 @@ from anygram.formats.output import printable
 from anygram.models.aggregate import Aggregate
 from anygram.models.loading import load
 from anygram.models.pairs import training_pairs
+from anygram.models.parts import within
 
 _EM_OPTIONS = ("classes", "iterations", "restarts", "seed")
 
@@ -80,11 +81,9 @@ def _is_model(sources: tuple[Path, ...]) -> bool:
         return is_native(file.read(64))
 
 
-def _aggregate_in(path: Path) -> Aggregate:
+def _aggregate_in(path: Path) -> Any:
     """The model in a file, or else the first of its parts that has classes."""
-    models = [load(path)]
-    for model in models:
-        if isinstance(model, Aggregate):
+    for model in within(load(path)):
+        if hasattr(model, "hard_classes"):
             return model
-        models.extend(model.parts)
     raise OptionError(f"{path} has no word classes; give text, or an aggregate model")

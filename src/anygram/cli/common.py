@@ -27,6 +27,17 @@ adapt_option = click.option(
 )
 
 
+def memory_options(command: Command) -> Command:
+    """Adds the cap on memory, and the folder for what does not fit."""
+    memory = click.option(
+        "--memory", help="A cap, such as 2G; the rest waits on disk.  [default: what is free]"
+    )
+    scratch = click.option(
+        "--scratch", type=FILE, help="The folder for that; on a cluster, a shared one."
+    )
+    return memory(scratch(command))
+
+
 def given(options: dict[str, Any]) -> dict[str, Any]:
     """The options that the user set, so that the library's defaults hold for the rest."""
     return {

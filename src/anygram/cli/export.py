@@ -6,7 +6,15 @@ from typing import Any
 
 import click
 
-from anygram.cli.common import FILE, MODEL_OUTPUT, given, open_model, say, threads_option
+from anygram.cli.common import (
+    FILE,
+    MODEL_OUTPUT,
+    given,
+    memory_options,
+    open_model,
+    say,
+    threads_option,
+)
 from anygram.cli.reading import source_options, tokenizer_options
 from anygram.errors import ApproximationWarning
 from anygram.formats.files import extension
@@ -28,6 +36,7 @@ order_option = click.option(
 @tokenizer_options
 @source_options
 @threads_option
+@memory_options
 def command(model: Path, output: Path, drop_text: bool, **options: Any) -> None:
     """Write a model as ARPA, for KenLM, Kaldi and decoders.
 

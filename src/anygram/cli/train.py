@@ -6,7 +6,15 @@ from typing import Any
 
 import click
 
-from anygram.cli.common import FILE, MODEL_OUTPUT, given, say, threads_option, whole_numbers
+from anygram.cli.common import (
+    FILE,
+    MODEL_OUTPUT,
+    given,
+    memory_options,
+    say,
+    threads_option,
+    whole_numbers,
+)
 from anygram.cli.reading import reading_options
 from anygram.errors import ApproximationWarning, OptionError
 from anygram.models.kinds import TRAINABLE
@@ -41,10 +49,7 @@ from anygram.models.trainers import notes, options_of, train_file
 @click.option("--seed", type=int, help="For the models that draw random numbers.  [default: 0]")
 @reading_options
 @threads_option
-@click.option(
-    "--memory", help="A cap, such as 2G; the rest waits on disk.  [default: what is free]"
-)
-@click.option("--scratch", type=FILE, help="The folder for that; on a cluster, a shared one.")
+@memory_options
 @click.option("--checkpoint", type=FILE, help="A folder from which a stopped run resumes.")
 @click.option("--scheduler", "client", metavar="ADDRESS", help="Train on this Dask cluster.")
 @click.option("--quiet", is_flag=True, help="Show no progress and no summary.")

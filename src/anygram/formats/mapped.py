@@ -104,13 +104,10 @@ def zeros(size: int, dtype: Any, folder: Path | None) -> Array:
 
 
 def drop_pages(array: Array) -> None:
-    """Lets go of what has been read of a scratch file's map, so that it counts as free."""
+    """Lets go of what has been read of a file's map, so that it counts as free."""
     owner: Any = array
-    while isinstance(owner, np.ndarray) and not isinstance(owner, np.memmap):
+    while isinstance(owner, np.ndarray) and getattr(owner, "mode", None) != "c":
         owner = owner.base
-    if (
-        isinstance(owner, np.memmap)
-        and owner.mode in ("r", "r+")
-        and hasattr(mmap, "MADV_DONTNEED")
-    ):
-        owner._mmap.madvise(mmap.MADV_DONTNEED)  # type: ignore[attr-defined]
+    mapping = getattr(owner, "obj", owner)
+    if isinstance(mapping, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+        mapping.madvise(mmap.MADV_DONTNEED)

@@ -59,11 +59,15 @@ def write_to(file: BinaryIO, description: Any, arrays: Mapping[str, Array]) -> N
         span = [offset, offset := offset + array.nbytes]
         entries[name] = {"dtype": _NAMES[array.dtype], "shape": array.shape, "data_offsets": span}
     text = json.dumps(description)
-    metadata = {"anygram": str(VERSION), "model": text, "checksum": _checksum(text, ordered)}
+    metadata = {
+        "anygram": str(VERSION),
+        "model": text,
+        "checksum": _checksum(text, ordered, let_go=True),
+    }
     header = json.dumps({"__metadata__": metadata, **entries}, separators=(",", ":")).encode()
     header += b" " * (-(8 + len(header)) % ALIGNMENT)
     file.write(len(header).to_bytes(8, "little") + header)
-    for piece in _pieces(ordered):
+    for piece in _pieces(ordered, let_go=True):
         file.write(piece.data)
 
 
@@ -118,19 +122,21 @@ def _mapped(mapping: memoryview, body: int, entry: dict[str, Any]) -> Array:
     return np.frombuffer(mapping, dtype, count, body + start).reshape(shape)
 
 
-def _pieces(arrays: Mapping[str, Array]) -> Iterator[Array]:
+def _pieces(arrays: Mapping[str, Array], let_go: bool = False) -> Iterator[Array]:
     for array in arrays.values():
         flat = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
         for start in range(0, len(flat), PIECE):
             yield flat[start : start + PIECE]
-            drop_pages(array)
+            if let_go:  # a model that is being saved may be larger than memory
+                drop_pages(array)
 
 
-def _checksum(text: str, arrays: Mapping[str, Array]) -> str:
+def _checksum(text: str, arrays: Mapping[str, Array], let_go: bool = False) -> str:
     """The CRC-32 of the description, the layout, and the arrays in the order of their names."""
     arrays = dict(sorted(arrays.items()))
     checksum = _layout_checksum(text, arrays)
-    for part, size in thread_map(lambda p: (crc32(p), len(p)), _pieces(arrays), _threads(arrays)):
+    pieces = _pieces(arrays, let_go)
+    for part, size in thread_map(lambda p: (crc32(p), len(p)), pieces, _threads(arrays)):
         checksum = crc32_combine(checksum, part, size)
     return f"{checksum:08x}"
 

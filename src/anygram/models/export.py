@@ -1,6 +1,8 @@
 """Any model as an ARPA file."""
 
+import tempfile
 import warnings
+from pathlib import Path
 from typing import Any, NamedTuple, Unpack
 
 from anygram.corpus.options import SourceOptions, check_source
@@ -12,11 +14,16 @@ from anygram.formats.output import for_terminal, open_output
 from anygram.models.backoff import Backoff
 from anygram.models.backoff_form import backoff_form
 from anygram.models.base import Model
-from anygram.models.loading import permissions_of, refuse_kenlm_name
+from anygram.models.loading import refuse_kenlm_name
+from anygram.models.parts import arrays_of, permissions_of
 from anygram.ngrams import arpa_writing
 from anygram.parallel import thread_count
+from anygram.training.run.job import OVERHEAD, disk_errors
+from anygram.training.run.limits import cap_for
+from anygram.training.run.scratch import check_scratch
 
 KENLM_ORDER = 6  # the highest that a default build of KenLM reads
+GROWTH = 20  # bytes that listing in memory takes for a byte of a model; 13 on Kneser-Ney's
 
 
 class Export(NamedTuple):
@@ -57,13 +64,16 @@ def export(
     extra_bigrams: int | None = None,
     space: str | None = None,
     threads: int | None = None,
+    memory: str | int | None = None,
+    scratch: FileName | None = None,
     **source: Unpack[SourceOptions],
 ) -> Export:
     """Writes a model as ARPA, compressed if the name says so; "-" is standard output.
 
     `order` caps the n-grams. `text` is a corpus on which to compare the file with the model;
     without one, an approximation gives an ApproximationWarning. `extra_bigrams` is how many unseen
-    bigrams to list for a model that uses word classes. `space` spells the symbol " ".
+    bigrams to list for a model that uses word classes. `space` spells the symbol " ". N-grams that
+    would not fit in `memory` are sorted in `scratch`, as in training.
     """
     check_source(source)
     check_output(path, corpus_files(text), model=True)
@@ -72,13 +82,14 @@ def export(
         raise OptionError(f"{path} is a model file's name; name an ARPA file *.arpa")
     if not getattr(model, "exportable", True):
         raise OptionError(f"ARPA cannot hold a {model.kind}; save it as *.anygram")
-    threads = thread_count(threads)
+    threads, _ = thread_count(threads), _folder_if_needed(model, memory, scratch)
     spellings = arpa_writing.spellings(model.vocabulary, "<space>" if space is None else space)
     respelled = getattr(model.tokenizer, "respelled", None)
     if text is not None:
         text = model.tokenizer.corpus(text, threads=threads, **source)
     with open_output(path, model=True, mode=permissions_of(model)) as file:
-        tables, exact = backoff_form(model, order, extra_bigrams, threads)
+        with disk_errors():
+            tables, exact = backoff_form(model, order, extra_bigrams, threads)
         result = Export(
             tuple(table.size for table in tables), exact and respelled is None, respelled=respelled
         )
@@ -92,3 +103,13 @@ def export(
         hint = "" if exact else "; pass text= to measure the loss"
         warnings.warn(f"{path}: {result}{hint}", ApproximationWarning, stacklevel=4)
     return result
+
+
+def _folder_if_needed(
+    model: Model, memory: str | int | None, scratch: FileName | None
+) -> Path | None:
+    check_scratch(scratch)
+    needed = GROWTH * sum(array.nbytes for array in arrays_of(model))
+    if OVERHEAD + needed <= cap_for(memory, small=needed < OVERHEAD):
+        return None
+    return Path(scratch or tempfile.gettempdir())

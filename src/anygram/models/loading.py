@@ -14,10 +14,11 @@ from anygram.errors import (
 )
 from anygram.formats import kenlm, native
 from anygram.formats.files import FileName, extension
-from anygram.formats.guard import EVERYONE, permissions
+from anygram.formats.guard import permissions
 from anygram.models.base import Model
 from anygram.models.kinds import KINDS, model_class
 from anygram.models.migration import upgraded
+from anygram.models.parts import permissions_of
 from anygram.symbols import Array
 
 
@@ -72,14 +73,6 @@ def save_native(model: Model, path: FileName, keep_text: bool | None = None) -> 
     """Writes a model and its parts as one file."""
     arrays: dict[str, Array] = {}
     native.write(path, _pack(model, None, arrays, keep_text), arrays, permissions_of(model))
-
-
-def permissions_of(model: Model) -> int:
-    """The widest mode for a file made from a model: that of the text that it learned."""
-    mode = getattr(model.tokenizer, "permissions", EVERYONE)
-    for part in model.parts:
-        mode &= permissions_of(part)
-    return mode
 
 
 def _load_native(path: FileName, verify: bool) -> Model:

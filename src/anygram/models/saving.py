@@ -2,7 +2,6 @@
 
 import math
 import os
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,7 +13,7 @@ from anygram.formats.files import FileName, extension
 from anygram.formats.guard import check_output
 from anygram.models.base import Model
 from anygram.models.loading import is_arpa_name, refuse_kenlm_name, save_native
-from anygram.symbols import Array
+from anygram.models.parts import within
 
 if TYPE_CHECKING:
     from anygram.models.export import Export
@@ -30,6 +29,8 @@ class ArpaOptions(NamedTuple):
     order: int | None
     extra_bigrams: int | None
     space: str | None
+    memory: str | int | None = None
+    scratch: FileName | None = None
 
 
 class Rounding(NamedTuple):
@@ -72,7 +73,7 @@ def save(
         return export(model, path, text=text, threads=threads, **given)
     if given:
         raise OptionError(f"{', '.join(given)} applies only to a file named *.arpa")
-    if keep_text and not _has_text(model):
+    if keep_text and all(part.training_text is None for part in within(model)):
         raise OptionError("this model does not have its training text; leave keep_text out")
     model = model.for_file(threads)
     if quantize is None:
@@ -108,10 +109,6 @@ def check_destination(
         raise OptionError(f"{name} could mean ARPA or a model file; {remedy}")
 
 
-def _has_text(model: Model) -> bool:
-    return model.training_text is not None or any(map(_has_text, model.parts))
-
-
 def _cost(
     model: Model, rounded: Model, bits: int, text: Corpus | None, threads: int | None
 ) -> Rounding:
@@ -130,10 +127,5 @@ def _cost(
 
 
 def _size(model: Model) -> int:
-    return sum({id(array): array.nbytes for array in list(_arrays(model))}.values())
-
-
-def _arrays(model: Model) -> Iterator[Array]:
-    yield from model.stored()[1].values()
-    for part in model.parts:
-        yield from _arrays(part)
+    stored = (array for part in within(model) for array in part.stored()[1].values())
+    return sum({id(array): array.nbytes for array in list(stored)}.values())

@@ -11,7 +11,7 @@ from anygram.corpus.sources import corpus_files
 from anygram.errors import OptionError, check_choice
 from anygram.formats.files import FileName
 from anygram.models.base import Model
-from anygram.models.export import Export
+from anygram.models.export import Export, export
 from anygram.models.kinds import TRAINABLE, model_class
 from anygram.models.loading import is_arpa_name
 from anygram.models.saving import Rounding, check_destination
@@ -52,6 +52,9 @@ def train_file(
     if is_arpa_name(path) and _reads_plain_words(options):
         options.setdefault("verbatim", True)
     trained = model_class(check_choice("model", model, TRAINABLE)).train(corpus, **options)
+    if is_arpa_name(path):
+        resources = {name: options.get(name) for name in ("threads", "memory", "scratch")}
+        return Trained(trained, export(trained, path, **resources))
     return Trained(trained, trained.save(path, keep_text, quantize, threads=options.get("threads")))
 
 

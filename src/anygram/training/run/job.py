@@ -21,8 +21,8 @@ from anygram.formats.mapped import FileArray, drop_pages
 from anygram.parallel import thread_count, thread_map
 from anygram.progress import track
 from anygram.symbols import Array
-from anygram.training.run.limits import available_memory, check_fits, memory_cap
-from anygram.training.run.scratch import Scratch, remove_abandoned, write_array
+from anygram.training.run.limits import cap_for, check_fits
+from anygram.training.run.scratch import Scratch, check_scratch, remove_abandoned, write_array
 from anygram.training.run.stores import LocalStore, Store
 from anygram.version import __version__
 
@@ -139,20 +139,15 @@ def training_job(source: Any, options: TrainOptions, recipe: object = None) -> I
     reading: Any = split_reading(options)[0]
     threads, progress = thread_count(options.get("threads")), options.get("progress")
     size, memory, client = _input_bytes(source), options.get("memory"), options.get("client")
-    if memory is not None:
-        cap: float = memory_cap(memory)
-    else:
-        cap = math.inf if size < SMALL_FILES else available_memory()
+    cap = cap_for(memory, small=size < SMALL_FILES)
     threads = int(max(1, min(threads, cap / 2 / PER_THREAD)))
     parent = options.get("scratch")
-    for name in "scratch", "checkpoint":
-        if options.get(name) is not None:
-            check_path(name, options.get(name))
-    if parent is not None and not os.path.isdir(parent):
-        raise FileError(f"scratch must be a folder that exists, and {parent} is not")
+    check_scratch(parent)
+    if options.get("checkpoint") is not None:
+        check_path("checkpoint", options.get("checkpoint"))
     _tidy(parent)
     scratch = Scratch(parent)
-    with _disk_errors(), ExitStack() as stack:
+    with disk_errors(), ExitStack() as stack:
         stack.callback(scratch.remove)
         if client is not None:
             from anygram.training.run.cluster import ClusterJob, connected, read_on_cluster
@@ -198,7 +193,8 @@ def _fingerprint(corpus: Corpus, recipe: object) -> str:
 
 
 @contextmanager
-def _disk_errors() -> Iterator[None]:
+def disk_errors() -> Iterator[None]:
+    """Names the remedy when working files find no room."""
     try:
         yield
     except AnygramError:

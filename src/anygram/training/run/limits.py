@@ -1,5 +1,6 @@
 """How much memory a run may use."""
 
+import math
 import re
 from pathlib import Path
 
@@ -23,6 +24,13 @@ def memory_cap(memory: str | int) -> int:
     if size < LEAST:
         raise OptionError(f"memory must be a size of at least 128M, such as 2G, not {memory!r}")
     return size
+
+
+def cap_for(memory: str | int | None, small: bool) -> float:
+    """The cap given, or else what is available, unless the job is too small to be worth asking."""
+    if memory is not None:
+        return memory_cap(memory)
+    return math.inf if small else available_memory()
 
 
 def check_fits(corpus: Corpus, cap: float, was_read: bool) -> None:

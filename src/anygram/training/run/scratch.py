@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from anygram.errors import FileError, check_path
 from anygram.formats.mapped import FileArray, discard
 from anygram.symbols import Array
 
@@ -48,6 +49,12 @@ class Scratch:
             self._lock.release()
         if self._folder is not None:
             _remove(self._folder)
+
+
+def check_scratch(folder: str | os.PathLike[str] | None) -> None:
+    """Refuses a place for scratch files that does not exist."""
+    if folder is not None and not os.path.isdir(check_path("scratch", folder)):
+        raise FileError(f"scratch must be a folder that exists, and {folder} is not")
 
 
 def lock(folder: Path) -> "BaseFileLock | None":
