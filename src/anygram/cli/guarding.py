@@ -38,12 +38,14 @@ def guard(command: click.Command) -> click.Command:
 
 
 def _check(command: click.Command, values: dict[str, Any]) -> None:
-    inputs: list[Path] = []
+    inputs: list[Path | str | None] = []
     outputs: list[tuple[Path, bool]] = []
     for option in command.params:
         paths = _paths(values.get(option.name or ""))
         if isinstance(option.type, Output) or option.name == "output":
             outputs += ((path, getattr(option.type, "model", False)) for path in paths)
+        elif option.name == "unit":  # a name, or a tokeniser's file
+            inputs.append(values["unit"])
         elif option.name not in ("scratch", "checkpoint"):
             inputs += paths
     if values.get("scheduler") is not None:  # its output is a folder, and each file is checked

@@ -49,6 +49,8 @@ def train_file(
     options = dict(options or {})
     inputs = [*corpus_files(corpus), *map(options.get, ("valid", "vocabulary", "words", "unit"))]
     check_destination(path, *inputs, keep_text=keep_text, quantize=quantize)
+    if options.get("max_size") is not None and (keep_text or is_arpa_name(path)):
+        raise OptionError("max_size is the size of a model file with no text; for ARPA, use prune")
     if is_arpa_name(path) and _reads_plain_words(options):
         options.setdefault("verbatim", True)
     trained = model_class(check_choice("model", model, TRAINABLE)).train(corpus, **options)
