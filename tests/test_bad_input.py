@@ -91,7 +91,7 @@ def test_a_tree_with_exponentially_many_paths_is_not_listed(model, tmp_path):
     ("name", "value"), [("start_log10", None), ("start_log10", ""), ("order", 3.5)]
 )
 def test_a_setting_of_the_wrong_type_is_refused(folder, name, value):
-    description, arrays = native.read("model.anygram")
+    description, arrays, _ = native.read("model.anygram")
     description["settings"][name] = value
     native.write("damaged.anygram", description, arrays)
     with pytest.raises(FormatError, match=r"not a number|an integer"):
@@ -99,7 +99,7 @@ def test_a_setting_of_the_wrong_type_is_refused(folder, name, value):
 
 
 def test_a_vocabulary_with_a_misspelled_start_is_refused(model, folder):
-    description, arrays = native.read("model.anygram")
+    description, arrays, _ = native.read("model.anygram")
     name = description["tokenizer"]["arrays"]["data"]
     arrays[name] = np.frombuffer(arrays[name].tobytes().replace(b"<s>", b"<z>"), np.uint8)
     native.write("damaged.anygram", description, arrays)
@@ -121,9 +121,10 @@ def test_sizes_claimed_by_a_header_are_not_believed(folder):
     (folder / "model.arpa").write_text(arpa)
     path = folder / "model.anygram"
     path.write_bytes((1 << 60).to_bytes(8, "little") + path.read_bytes()[8:])
-    for name in "model.arpa", "model.anygram":
-        with pytest.raises(FormatError):
-            ag.load(name)
+    with pytest.warns(UserWarning):
+        assert ag.load("model.arpa").order <= 2
+    with pytest.raises(FormatError):
+        ag.load("model.anygram")
 
 
 @pytest.mark.parametrize(

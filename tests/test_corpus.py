@@ -22,6 +22,7 @@ from anygram.corpus import (
     sources,
     spool,
 )
+from anygram.corpus.reading import final_tokenizer
 from anygram.errors import FileError, FormatError, InputError, OptionError
 from anygram.formats import files
 from anygram.symbols import BREAK, END, RESERVED, START, UNKNOWN
@@ -119,7 +120,7 @@ def test_files_scanned_apart_give_the_same_corpus(tmp_path):
     tally = Tally()
     for piece in reversed(pieces):
         tally.add(piece.vocabulary, piece.counts)
-    corpus = remap(pieces, Tokenizer(scans[0][0], tally.vocabulary(max_vocabulary=50)))
+    corpus = remap(pieces, final_tokenizer(tally, scans[0][0], {"max_vocabulary": 50})[0])
     assert_same(corpus, read(str(tmp_path / "*.txt"), max_vocabulary=50))
     assert len(corpus.rows) == 4
     assert len(corpus.vocabulary) == 53
@@ -197,7 +198,7 @@ def test_a_corpus_moves_between_vocabularies(tokenizer):
     assert moved.ids.tolist() == [START, 5, 5, 0, 0, 0, 0, END]
     assert moved.oov.tolist() == [3, 4, 6]
     assert spelled(read(["a"], lowercase=True).tokenizer.corpus(read(["A"])))[1] == "a"
-    with pytest.raises(InputError, match="read as words"):
+    with pytest.raises(InputError, match="read by .*word"):
         read(["ab"], unit="char").tokenizer.corpus(read(["ab ba"]))
 
 
@@ -230,7 +231,7 @@ def test_state_survives_json_and_damage():
         (np.ones((2, 2)), {}, InputError, "token must be"),
         ([["a", ""]], {}, InputError, "non-empty"),
         ({"text": ["a"]}, {}, InputError, "column"),
-        (["a\ud800"], {}, InputError, "Unicode"),
+        ([b"a\xff"], {}, InputError, "Unicode"),
         ([[1, 9]], {"vocabulary": 5}, InputError, "'9' is outside"),
         (["1,2"], {"unit": "id"}, InputError, "not an integer"),
         (["a"], {"unit": "words"}, OptionError, "unit must be"),

@@ -86,7 +86,6 @@ def test_prose_contexts_and_case():
 
 
 def test_fasta_and_fastq(tmp_path):
-    pytest.importorskip("dnaio")
     fasta = "\ufeff; note\r\n>é 1\r\nac-g\r\nNRu.\r\n\r\n>empty\r\n>b\r\nTT"
     fastq = "@a\nacgNRT\n+\n@>IIII\n@b \nTT \n+ \nII\n\n"
     for name, data in {
@@ -105,7 +104,6 @@ def test_fasta_and_fastq(tmp_path):
 
 
 def test_protein(tmp_path):
-    pytest.importorskip("dnaio")
     path = saved(tmp_path, "p.fa", ">p\nMEl-XF*\n")
     corpus = read(path)
     assert (corpus.tokenizer.unit, text_of(corpus), corpus.breaks) == ("protein", "MELF", 1)
@@ -130,9 +128,9 @@ def test_formats_are_never_read_as_words(tmp_path, name):
 
 
 def test_a_missing_extra_gives_its_install_command(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "dnaio", None)
-    with pytest.raises(MissingExtraError, match=r"anygram\[bio\]"):
-        read(saved(tmp_path, "a.fa", ">a\nACGT\n"))
+    monkeypatch.setitem(sys.modules, "sentencepiece", None)
+    with pytest.raises(MissingExtraError, match=r"anygram\[subword\]"):
+        read(["a"], unit=saved(tmp_path, "a.model", "x"))
 
 
 def test_midi_takes_the_top_of_the_highest_track(tmp_path):

@@ -1,27 +1,37 @@
 """DNA and protein, from FASTA, FASTQ or a sequence a line."""
 
-import io
 import re
+import warnings
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from anygram._core.text.records import RecordParser
 from anygram._core.text.scanner import Scanner
+from anygram.corpus.kinds import file_kind
+from anygram.corpus.options import SourceOptions
 from anygram.corpus.parts import Lines, Part, Texts, Tokens
-from anygram.corpus.units import CODES, DROPPED, FORMATS, Unit
+from anygram.corpus.units import CODES, DROPPED, VERSION, Unit
 from anygram.corpus.vocabulary import Vocabulary
-from anygram.errors import InputError, OptionError, require
-from anygram.formats.files import CHUNK_BYTES, display_name, extension, text_chunks
+from anygram.errors import InputError, InputWarning, OptionError
+from anygram.formats.files import FileName, display_name, extension, text_chunks
 from anygram.symbols import BREAK, Ids, Offsets
 
 _GAPS = b"-.~ \t\v\f\r\n"
 _PROTEIN_ONLY = b"EFIJLOPQZefijlopqz"
 _COMPLEMENT = bytes.maketrans(b"ACGTUacgtu", b"TGCAATGCAA")
-_TO_ASCII = bytes(range(128)) + b"!" * 128  # dnaio refuses other bytes, even in a name
+
+
+class Records(NamedTuple):
+    """A line for each record. FASTA has no qualities, and bare sequences have no names either."""
+
+    names: bytes
+    sequences: bytes
+    qualities: bytes
 
 
 class Residues(Unit):
@@ -31,26 +41,37 @@ class Residues(Unit):
     flags: ClassVar[tuple[str, ...]] = ()
     separator = ""
     plain = False
-    letters: ClassVar[str]
-    synonyms: ClassVar[dict[str, str]] = {}
+    letters: str
+    synonyms: ClassVar[dict[str, str]] = {}  # letters that are read as each other
     ambiguous: ClassVar[str]
 
     @cached_property
     def alphabet(self) -> tuple[Vocabulary, Ids]:
-        symbols = Vocabulary(self.letters)
-        ids = {letter: symbols.index(letter) for letter in self.letters}
-        ids |= {letter: ids[same] for letter, same in self.synonyms.items()}
+        return self._alphabet(self.letters)
+
+    def _alphabet(self, letters: str) -> tuple[Vocabulary, Ids]:
+        symbols = Vocabulary(letters)
+        ids = {letter: symbols.index(letter) for letter in letters}
+        ids |= {letter: ids[same] for letter, same in self.synonyms.items() if letter not in ids}
         table = np.full(256, DROPPED, np.uint32)
         for letter, symbol in (ids | dict.fromkeys(self.ambiguous, BREAK)).items():
             table[[ord(letter), ord(letter.lower())]] = symbol
         return symbols, table
 
-    def read_file(self, path: Path, encoding: str | None) -> Iterator[bytes]:
-        if FORMATS.get(extension(path)) == "MIDI":
+    def spelling_scanner(self, vocabulary: Vocabulary) -> Scanner:
+        symbols, table = self._alphabet(self.letters + "".join(self.synonyms))
+        return Scanner(symbols.lexicon, CODES, table)
+
+    def read_file(self, path: Path, options: SourceOptions) -> Iterator[bytes]:
+        if file_kind(path, options) == "midi":
             raise InputError(f"{path} is a MIDI file, which needs the unit midi, not {self.name}")
-        for chunk in _sequence_lines(path, encoding):
-            self._check(chunk, display_name(path))
-            yield chunk
+        for batch in records(path, options):
+            self._check(batch.sequences, display_name(path))
+            yield batch.sequences
+
+    def fold(self, character: str) -> str:
+        letter = character.upper()
+        return letter if letter in self.letters or letter in self.synonyms else "\0"
 
     def clean(self, text: str) -> str:
         return text
@@ -96,20 +117,31 @@ class Residues(Unit):
 
 
 class Dna(Residues):
-    """A, C, G and T. With `both_strands`, training also sees each reverse complement."""
+    """A, C, G and T. With `both_strands`, training also sees each reverse complement.
+
+    With `rna`, which the training data implies, the last is spelled U.
+    """
 
     name = "dna"
-    flags = ("both_strands",)
-    letters = "ACGT"
-    synonyms: ClassVar[dict[str, str]] = {"U": "T"}
+    flags = ("both_strands", "rna")
+    synonyms: ClassVar[dict[str, str]] = {"U": "T", "T": "U"}
     ambiguous = "NRYSWKMBDHVX?"
+
+    def __init__(self, version: int = VERSION, **options: Any) -> None:
+        super().__init__(version, **options)
+        self.letters = "ACGU" if "rna" in self.options else "ACGT"
+
+    def fitted(self, part: Part) -> Unit:
+        text = self._as_text(part)
+        data = (text.data if isinstance(text, Lines) else self.pack(text.texts)[0]).upper()
+        return self.but(rna=b"U" in data and b"T" not in data)
 
     def for_training(self, part: Part) -> Part:
         if "both_strands" not in self.options:
             return part
         part = self._as_text(part)
         if isinstance(part, Lines):
-            return Lines(_both_strands(part.data), part.opens_file)
+            return part._replace(data=_both_strands(part.data))
         data, ends = self.pack(part.texts)
         spans = zip([0, *ends], ends, strict=False)
         return Texts([_both_strands(data[start:stop]) for start, stop in spans])
@@ -123,15 +155,17 @@ class Protein(Residues):
     ambiguous = "XBZJ*?"
 
 
-def unit_of(path: Path, encoding: str | None) -> str:
+def unit_of(path: Path, options: SourceOptions) -> str:
     """Whether a FASTA or FASTQ file is of DNA or protein, by its extension or else its letters."""
-    if extension(path) == ".faa":
+    if extension(path) in (".faa", ".pep", ".mpfa"):
         return "protein"
-    if extension(path) in (".fna", ".ffn", ".fq", ".fastq"):
+    if extension(path) in (".fna", ".ffn", ".frn") or file_kind(path, options) == "fastq":
         return "dna"
     if not path.is_file():
-        raise OptionError(f"{path} can be read only once; name its unit, dna or protein")
-    start = re.sub(rb"(?m)^[>;#].*", b"", next(text_chunks(path, encoding), b"")[:65536])
+        raise OptionError(
+            f"{display_name(path)} can be read only once; name its unit, dna or protein"
+        )
+    start = next(records(path, options), Records(b"", b"", b"")).sequences[:65536]
     # One stray letter among bases is a damaged file, which the unit dna will report.
     others = len(start) - len(start.translate(None, _PROTEIN_ONLY))
     return "protein" if 20 * others > len(start.translate(None, _GAPS)) else "dna"
@@ -143,56 +177,27 @@ def _both_strands(lines: bytes) -> bytes:
     return b"\n".join([*chain.from_iterable(zip(forward, backward, strict=False)), b""])
 
 
-def _sequence_lines(path: Path, encoding: str | None) -> Iterator[bytes]:
-    """Chunks that have a sequence on each line."""
-    chunks = text_chunks(path, encoding, strict=False)
+def records(path: FileName, options: SourceOptions) -> Iterator[Records]:
+    """The records of FASTA or FASTQ, or of a file with a sequence on each line, in batches."""
+    chunks = text_chunks(path, options.get("encoding"), strict=False)
     first = next(chunks, b"")
-    opening = re.match(rb"\s*(?:[;#].*\n\s*)*(?=([>@]))", first)
+    opening = re.match(rb"\s*+(?:[;#].*\n\s*+)*+([>@])", first)
     if opening is None:
-        yield from chain([first], chunks)
+        yield from (
+            Records(b"", chunk.replace(b"\r", b" "), b"") for chunk in chain([first], chunks)
+        )
         return
-    dnaio = require("dnaio", "bio")
-    reader = dnaio.FastaReader if opening[1] == b">" else dnaio.FastqReader
-    stream = _Stream(_without_last_blanks(first[opening.end() :], chunks))
-    lines, size = [], 0
-    try:
-        with reader(io.BufferedReader(stream, CHUNK_BYTES)) as records:
-            for record in records:
-                lines.append(record.sequence)
-                size += len(lines[-1]) + 1
-                if size >= CHUNK_BYTES:
-                    yield "\n".join([*lines, ""]).encode()
-                    lines, size = [], 0
-    except dnaio.FileFormatError as error:
-        reason = " ".join(str(error).split())[:200]
-        raise InputError(f"{display_name(path)} is damaged: {reason}") from error
-    yield "\n".join([*lines, ""]).encode()
-
-
-def _without_last_blanks(held: bytes, rest: Iterator[bytes]) -> Iterator[bytes]:
-    for chunk in rest:
-        yield held
-        held = chunk
-    held = held.rstrip()
-    yield held + (b"\n\n" if held.endswith(b"\n\n+") else b"\n")  # an empty read keeps its line
-
-
-class _Stream(io.RawIOBase):
-    """Chunks as a file of ASCII, with no spaces at the ends of lines."""
-
-    def __init__(self, chunks: Iterator[bytes]) -> None:
-        self.chunks = chunks
-        self.rest = memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        if not self.rest:
-            chunk = next(self.chunks, b"")
-            if b" \n" in chunk or b"\t" in chunk:
-                chunk = b"\n".join(map(bytes.rstrip, chunk.split(b"\n")))
-            self.rest = memoryview(chunk if chunk.isascii() else chunk.translate(_TO_ASCII))
-        size = min(len(buffer), len(self.rest))
-        buffer[:size], self.rest = self.rest[:size], self.rest[size:]
-        return size
+    parser = RecordParser(opening[1] == b"@", bool(options.get("skip_malformed")))
+    for chunk, after in pairwise(chain([first], chunks, [b""])):
+        try:
+            batch = Records(*parser.feed(chunk.replace(b"\r", b" "), not after))
+        except ValueError as error:
+            raise InputError(
+                f"{display_name(path)} is damaged at {error}; mend it, or go on with"
+                " --skip-malformed"
+            ) from None
+        if batch.sequences:
+            yield batch
+    if parser.skipped:
+        message = f"{display_name(path)}: damaged records left out: {parser.skipped:,}"
+        warnings.warn(message, InputWarning, stacklevel=2)

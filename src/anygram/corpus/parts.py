@@ -6,10 +6,11 @@ from anygram.symbols import Array, Offsets
 
 
 class Lines(NamedTuple):
-    """Whole lines of a file, as UTF-8."""
+    """Whole lines of a file, as UTF-8. A CR inside one breaks it into sequences."""
 
     data: bytes
     opens_file: bool
+    are_rows: bool = False  # whether each is a text of its own, as the cells of a table are
 
 
 class Texts(NamedTuple):
@@ -23,6 +24,12 @@ class Tokens(NamedTuple):
 
     tokens: list[Any]
     ends: Offsets
+
+    def joined(self) -> Texts:
+        """Each row with spaces between its tokens, which must be strings."""
+        ends = self.ends.tolist()
+        rows = map(self.tokens.__getitem__, map(slice, [0, *ends], ends))
+        return Texts(list(map(" ".join, rows)))
 
 
 class Integers(NamedTuple):

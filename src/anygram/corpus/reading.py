@@ -6,6 +6,7 @@ The result does not depend on how the input was divided.
 """
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from numbers import Integral
@@ -14,21 +15,30 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
+from anygram._core.text.finishing import finish
 from anygram._core.text.lexicon import Lexicon
-from anygram._core.text.scanner import count, finish
+from anygram._core.text.scanner import count
+from anygram.corpus.kinds import file_kind
 from anygram.corpus.options import ReadOptions, check_options, source_part, unit_part
-from anygram.corpus.parts import Integers, Part
+from anygram.corpus.parts import Integers, Part, Tokens
 from anygram.corpus.sequences import Corpus
-from anygram.corpus.sources import Item, corpus_items, parts
+from anygram.corpus.sources import (
+    corpus_files,
+    corpus_items,
+    parts,
+    watching_for_unspaced,
+    with_tables_read,
+)
 from anygram.corpus.spool import DiskSpool, MemorySpool
 from anygram.corpus.tokenizer import Finished, Tokenizer, assemble
-from anygram.corpus.units import FORMATS, MISSING, UNITS, Unit, id_mapping, make_unit
+from anygram.corpus.units import MISSING, UNITS, Unit, id_mapping, make_unit
 from anygram.corpus.vocabulary import Vocabulary
 from anygram.errors import InputError, OptionError, check_integer, check_path
-from anygram.formats.files import display_name, extension, text_chunks
+from anygram.formats.files import display_name, text_chunks
+from anygram.formats.guard import permissions
 from anygram.parallel import thread_map
 from anygram.progress import track
-from anygram.symbols import MAX_VOCABULARY, RESERVED, Array, Ids, Offsets
+from anygram.symbols import MAX_VOCABULARY, RESERVED, UNKNOWN, Array, Ids, Offsets
 
 
 class Piece(NamedTuple):
@@ -38,6 +48,7 @@ class Piece(NamedTuple):
     rows: Offsets
     vocabulary: Vocabulary
     counts: Array
+    respelled: bool = False  # whether reading changed a word, here or in another piece
 
 
 class Tally:
@@ -46,13 +57,15 @@ class Tally:
     def __init__(self) -> None:
         self.lexicon = Lexicon()
         self.counts = np.zeros(len(RESERVED), np.int64)
+        self.respelled = False
 
-    def add(self, vocabulary: Vocabulary, counts: Array) -> Ids:
+    def add(self, vocabulary: Vocabulary, counts: Array, respelled: bool = False) -> Ids:
         """Counts a piece in, and returns the tally's id for each of its symbols."""
         ids = self.lexicon.translate(vocabulary.lexicon)
         if len(self.lexicon) > len(self.counts):
             self.counts = np.concatenate([self.counts, np.zeros(len(self.lexicon), np.int64)])
         self.counts[ids] += counts
+        self.respelled |= respelled
         return ids.astype(np.uint32)
 
     def vocabulary(
@@ -71,17 +84,26 @@ def scan(
     source: Any, *, threads: int | None = None, **options: Unpack[ReadOptions]
 ) -> tuple[Unit, Iterator[Piece]]:
     """The unit that a corpus is read in, and its pieces in order."""
-    items = corpus_items(source)
+    how = source_part(options)
+    items = with_tables_read(corpus_items(source), how)
     first = list(islice(items, 1))
     unit = _choose_unit(options, first[0] if first else None)
+    found = watching_for_unspaced(parts(chain(first, items), unit, how), unit)
+    opening = list(islice(found, 1))
+    if opening and not isinstance(options.get("unit"), Unit):
+        unit = unit.fitted(opening[0])
+    respelled = False
 
     def work(part: Part) -> Piece:
+        nonlocal respelled
         scanner = unit.scanner()
         ids, rows = unit.scan(unit.for_training(part), scanner, False)
         symbols = unit.alphabet[0] if unit.alphabet else Vocabulary.from_lexicon(scanner.lexicon)
-        return Piece(ids, rows, symbols, count(ids, len(symbols)))
+        if not respelled and unit.respells(part):
+            respelled = True
+        return Piece(ids, rows, symbols, count(ids, len(symbols)), respelled)
 
-    return unit, thread_map(work, parts(chain(first, items), unit, source_part(options)), threads)
+    return unit, thread_map(work, chain(opening, found), threads)
 
 
 def remap(pieces: Iterable[Piece], tokenizer: Tokenizer) -> Corpus:
@@ -89,9 +111,9 @@ def remap(pieces: Iterable[Piece], tokenizer: Tokenizer) -> Corpus:
 
     def work(piece: Piece) -> Finished:
         ids = np.empty_like(piece.ids)
-        mapping = id_mapping(piece.vocabulary.lexicon, tokenizer.vocabulary)
-        starts, oov = finish(piece.ids, mapping, ids)
-        return ids, starts, piece.rows, oov
+        mapping = id_mapping(piece.vocabulary.lexicon, tokenizer.vocabulary, tokenizer.speller)
+        starts, oov, spelling = finish(piece.ids, mapping, ids)
+        return ids, starts, piece.rows, oov, spelling
 
     return assemble(tokenizer, map(work, pieces))
 
@@ -106,9 +128,9 @@ def read(
 ) -> Corpus:
     """Reads a corpus and learns its vocabulary.
 
-    The source is a file name or glob, a list of Paths, or an iterable of strings, token lists or
-    integer arrays; a Corpus is returned as it is. With `scratch`, a folder, the corpus is mapped
-    from files there, and memory holds little more than the vocabulary.
+    The source is a file, folder or glob, a list of Paths, a table, or an iterable of strings, token
+    lists or integer arrays; a Corpus is returned as it is. With `scratch`, a folder, the corpus is
+    mapped from files there, and memory holds little more than the vocabulary.
     """
     check_options(options)
     if isinstance(source, Corpus):
@@ -122,11 +144,14 @@ def read(
     )
     with spool:
         for piece in track(pieces, "reading", progress):
-            spool.append(piece.ids, tally.add(piece.vocabulary, piece.counts), piece.rows)
+            to_tally = tally.add(piece.vocabulary, piece.counts, piece.respelled)
+            spool.append(piece.ids, to_tally, piece.rows)
         if spool.size == 0:
             name = display_name(source) if isinstance(source, (str, os.PathLike)) else "the corpus"
             raise InputError(f"{name} has no usable text; it needs a line that is not blank")
-        return spool.corpus(*final_tokenizer(tally, unit, options, declared))
+        tokenizer, from_tally = final_tokenizer(tally, unit, options, declared)
+        tokenizer.permissions &= permissions([*corpus_files(source), options.get("vocabulary")])
+        return spool.corpus(tokenizer, from_tally)
 
 
 def final_tokenizer(
@@ -145,7 +170,11 @@ def final_tokenizer(
             f"the id {stray!r:.40} is outside the declared 0 to {vocabulary[-1]};"
             " declare a larger vocabulary"
         )
-    return Tokenizer(unit, vocabulary), mapping
+    spelled = tally.counts[UNKNOWN] > 0 or tally.counts[: len(mapping)][mapping == MISSING].any()
+    tokenizer = Tokenizer(unit, vocabulary, bool(spelled), tally.respelled)
+    return tokenizer, id_mapping(
+        tally.lexicon, vocabulary, tokenizer.speller
+    ) if spelled else mapping
 
 
 def _check_agreement(corpus: Corpus, options: ReadOptions) -> None:
@@ -170,25 +199,34 @@ def _check_agreement(corpus: Corpus, options: ReadOptions) -> None:
         )
 
 
-def _choose_unit(options: ReadOptions, first: Item | None) -> Unit:
+def _choose_unit(options: ReadOptions, first: Path | Part | None) -> Unit:
     """The unit asked for, or the one that the options or the first of the input imply."""
     flags = unit_part(options)
     unit = options.get("unit")
     if unit is None:
-        kind = FORMATS.get(extension(first)) if isinstance(first, Path) else None
-        if kind == "MIDI" or flags.get("intervals"):
-            unit = "midi"
-        elif kind and isinstance(first, Path):
-            from anygram.corpus.biology import unit_of
-
-            unit = unit_of(first, options.get("encoding"))
-        elif isinstance(first, Integers) or isinstance(options.get("vocabulary"), Integral):
-            unit = "id"
-        elif flags.get("both_strands"):
-            unit = "dna"
-        else:
-            unit = "char" if flags.get("letters27") else "word"
+        unit = _implied_unit(options, first)
+        if unit != "word":  # the others respell nothing that KenLM could read
+            flags.pop("verbatim", None)
+    if isinstance(unit, str) and unit == "word" and options.get("separator"):
+        flags["separator"] = options["separator"]
     return _named_unit(unit, flags)
+
+
+def _implied_unit(options: ReadOptions, first: Path | Part | None) -> str:
+    kind = file_kind(first, options) if isinstance(first, Path) else None
+    if kind == "midi" or options.get("intervals") or options.get("durations"):
+        return "midi"
+    if kind and isinstance(first, Path):
+        from anygram.corpus.biology import unit_of
+
+        return unit_of(first, options)
+    if isinstance(first, Integers) or isinstance(options.get("vocabulary"), Integral):
+        return "id"
+    if isinstance(first, Tokens) and first.tokens and isinstance(first.tokens[0], (tuple, list)):
+        return "tuple"
+    if options.get("both_strands"):
+        return "dna"
+    return "char" if options.get("letters27") or options.get("join_lines") else "word"
 
 
 def _named_unit(unit: Any, flags: dict[str, Any]) -> Unit:
@@ -206,13 +244,7 @@ def _declared(options: ReadOptions, unit: Unit) -> Vocabulary | None:
     if given is None or isinstance(given, Vocabulary):
         return given
     if isinstance(given, (str, os.PathLike)):
-        lines = b"".join(text_chunks(given, options.get("encoding"))).decode().split("\n")
-        words = (line.strip() or (" " if unit.name == "char" else "") for line in lines if line)
-        given = [word for word in words if word]
-        if not given:
-            raise InputError("the vocabulary file is empty; list one symbol a line")
-        if wrong := next((word for word in given if len(word.split()) > 1), None):
-            raise InputError(f"a vocabulary file has one symbol a line, not {wrong!r:.60}")
+        given = _listed_symbols(given, options, unit)
     elif not isinstance(given, Iterable):
         size = check_integer("vocabulary", given, 1, MAX_VOCABULARY - len(RESERVED))
         if unit.alphabet is not None:
@@ -220,3 +252,19 @@ def _declared(options: ReadOptions, unit: Unit) -> Vocabulary | None:
         return Vocabulary(map(str, range(size)))
     symbols = map(unit.spell, given)
     return Vocabulary(sorted(symbols) if isinstance(given, (set, frozenset)) else symbols)
+
+
+def _listed_symbols(path: str | os.PathLike[str], options: ReadOptions, unit: Unit) -> list[str]:
+    """White space parts the symbols, or only line ends where tokens may hold spaces."""
+    text = b"".join(text_chunks(path, options.get("encoding"))).decode()
+    if options.get("separator") or options.get("group"):
+        symbols = list(filter(None, map(str.strip, text.split("\n"))))
+    else:
+        if re.fullmatch(r"(?:[ \t]*+\S++[ \t]++[0-9]++\s*\n)++", text):  # with ids or counts
+            text = re.sub(r"[ \t][0-9]++[ \t]*\n", "\n", text)
+        symbols = re.findall(r"(?a)\S+" if "verbatim" in unit.options else r"\S+", text)
+    if unit.name == "char" and re.search(r"(?m)^[^\S\n]+$", text):
+        symbols.append(" ")
+    if not symbols:
+        raise InputError("the vocabulary file is empty; list one symbol a line")
+    return symbols

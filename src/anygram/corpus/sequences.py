@@ -8,7 +8,7 @@ import numpy as np
 
 from anygram.corpus.vocabulary import Vocabulary, read_only
 from anygram.errors import InputError
-from anygram.symbols import BREAK, START, Array, Ids, Offsets
+from anygram.symbols import BREAK, MAX_TOKENS, START, Array, Floats, Ids, Offsets
 
 if TYPE_CHECKING:
     from anygram.corpus.tokenizer import Tokenizer
@@ -21,7 +21,7 @@ class Corpus:
 
     `ids` holds every sequence as <s> w1 .. wn </s>. `offsets` has the start of each sequence and
     `rows` that of each text or file, both followed by the end. `oov` has the positions of the
-    symbols that the vocabulary lacks.
+    symbols that the vocabulary lacks, and `spelling` the nats that each pays for its letters.
     """
 
     def __init__(
@@ -31,8 +31,9 @@ class Corpus:
         offsets: Offsets,
         rows: Offsets | None = None,
         oov: Offsets | None = None,
+        spelling: Floats | None = None,
     ) -> None:
-        self._hold(tokenizer, ids, offsets, rows, oov)
+        self._hold(tokenizer, ids, offsets, rows, oov, spelling)
         self._check()
 
     @classmethod
@@ -43,18 +44,23 @@ class Corpus:
         offsets: Offsets,
         rows: Offsets | None = None,
         oov: Offsets | None = None,
+        spelling: Floats | None = None,
     ) -> "Corpus":
         """As the constructor, without its pass over arrays that are known to be in range."""
         self = cls.__new__(cls)
-        self._hold(tokenizer, ids, offsets, rows, oov)
+        self._hold(tokenizer, ids, offsets, rows, oov, spelling)
         return self
 
-    def _hold(self, tokenizer: "Tokenizer", ids: Any, offsets: Any, rows: Any, oov: Any) -> None:
+    def _hold(
+        self, tokenizer: "Tokenizer", ids: Any, offsets: Any, rows: Any, oov: Any, spelling: Any
+    ) -> None:
         self.tokenizer = tokenizer
         self.ids: Ids = _flat(ids, np.uint32)
         self.offsets: Offsets = _flat(offsets, np.int64)
         self.rows: Offsets = self.offsets if rows is None else _flat(rows, np.int64)
         self.oov: Offsets = _flat(() if oov is None else oov, np.int64)
+        priced = spelling is not None and tokenizer.spelled
+        self.spelling: Floats = _flat(spelling if priced else np.zeros(len(self.oov)), np.float64)
 
     def _check(self) -> None:
         """Kernels index by these arrays without checking them."""
@@ -73,6 +79,7 @@ class Corpus:
                 for starts in (self.offsets, self.rows)
             )
             and (size == 0 or self.ids[0] in (START, BREAK))
+            and self.spelling.shape == self.oov.shape
             and np.all((self.oov >= 0) & (self.oov < size))
         ):
             raise InputError(
@@ -107,13 +114,22 @@ class Corpus:
             starts, stops = self.offsets[:-1][chosen], self.offsets[1:][chosen]
         except IndexError as error:
             raise InputError(f"cannot select from {len(self):,} sequences: {error}") from error
-        positions, offsets = _ranges(starts, stops)
-        unknown, bounds = _ranges(self.oov.searchsorted(starts), self.oov.searchsorted(stops))
+        positions, offsets = ranges(starts, stops)
+        unknown, bounds = ranges(self.oov.searchsorted(starts), self.oov.searchsorted(stops))
         oov = self.oov[unknown] + np.repeat(offsets[:-1] - starts, np.diff(bounds))
-        return Corpus.trusted(self.tokenizer, self.ids[positions], offsets, None, oov)
+        return Corpus.trusted(
+            self.tokenizer, self.ids[positions], offsets, None, oov, self.spelling[unknown]
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Corpus.trusted, (self.tokenizer, self.ids, self.offsets, self.rows, self.oov)
+        return Corpus.trusted, (
+            self.tokenizer,
+            self.ids,
+            self.offsets,
+            self.rows,
+            self.oov,
+            self.spelling,
+        )
 
     def __repr__(self) -> str:
         return (
@@ -122,11 +138,19 @@ class Corpus:
         )
 
 
+def check_length(tokens: float) -> None:
+    """Refuses a corpus whose positions the kernels cannot number."""
+    if tokens > MAX_TOKENS:
+        raise InputError(
+            f"a corpus holds at most {MAX_TOKENS:,} tokens; train on parts, and mix the models"
+        )
+
+
 def _flat(values: Any, kind: type) -> Array:
     return read_only(np.asanyarray(values, kind, order="C"))
 
 
-def _ranges(starts: Offsets, stops: Offsets) -> tuple[Offsets, Offsets]:
+def ranges(starts: Offsets, stops: Offsets) -> tuple[Offsets, Offsets]:
     """The ranges end to end, and where each begins."""
     lengths = stops - starts
     bounds = np.concatenate(([0], np.cumsum(lengths)))

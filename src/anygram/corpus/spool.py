@@ -9,20 +9,15 @@ from typing import BinaryIO
 
 import numpy as np
 
-from anygram._core.text.scanner import finish
-from anygram.corpus.sequences import BLOCK, Corpus
+from anygram._core.text.finishing import finish
+from anygram.corpus.sequences import BLOCK, Corpus, check_length
 from anygram.corpus.tokenizer import Finished, Tokenizer, assemble
-from anygram.errors import AnygramError, FileError, InputError
+from anygram.errors import AnygramError, FileError
+from anygram.formats.mapped import FileArray
 from anygram.parallel import thread_map
-from anygram.symbols import BREAK, MAX_TOKENS, Array, Ids, Offsets
+from anygram.symbols import BREAK, Array, Ids, Offsets
 
-
-def check_length(tokens: int) -> None:
-    """Refuses a corpus whose positions the kernels cannot number."""
-    if tokens > MAX_TOKENS:
-        raise InputError(
-            f"a corpus holds at most {MAX_TOKENS:,} tokens; train on parts, and mix the models"
-        )
+_KINDS = {"ids": "=u4", "offsets": "=i8", "rows": "=i8", "oov": "=i8", "spelling": "=f8"}
 
 
 class MemorySpool:
@@ -50,8 +45,8 @@ class MemorySpool:
         def work(block: tuple[int, Ids, Ids, Offsets]) -> Finished:
             start, ids, to_tally, rows = block
             out = whole[start : start + len(ids)]
-            starts, oov = finish(ids, from_tally[to_tally], out)
-            return out, starts, rows, oov
+            starts, oov, spelling = finish(ids, from_tally[to_tally], out)
+            return out, starts, rows, oov, spelling
 
         emptying = (self.blocks.popleft() for _ in range(len(self.blocks)))
         return assemble(tokenizer, thread_map(work, emptying, self.threads), whole)
@@ -68,7 +63,7 @@ class DiskSpool:
         self.folder = folder
         self.size = 0
         stem = f"corpus-{os.urandom(6).hex()}"
-        self.paths = {name: folder / f"{stem}.{name}" for name in ("ids", "offsets", "rows", "oov")}
+        self.paths = {name: folder / f"{stem}.{name}" for name in _KINDS}
         self.files: dict[str, BinaryIO] = {}
         self.stack = ExitStack()
 
@@ -105,11 +100,12 @@ class DiskSpool:
 
     def corpus(self, tokenizer: Tokenizer, from_tally: Ids) -> Corpus:
         for start, block in self._blocks():
-            starts, oov = finish(block, from_tally, block)
+            starts, oov, spelling = finish(block, from_tally, block)
             self.files["ids"].seek(4 * start)
             self._write("ids", block)
             self._write("offsets", starts + start)
             self._write("oov", oov + start)
+            self._write("spelling", spelling)
         for name in ("offsets", "rows"):
             self._write(name, np.array([self.size], np.int64))
         self.stack.close()
@@ -124,6 +120,4 @@ class DiskSpool:
             yield start, np.frombuffer(bytearray(self.files["ids"].read(4 * BLOCK)), np.uint32)
 
     def _mapped(self) -> Iterable[Array]:
-        for name, path in self.paths.items():
-            kind = np.uint32 if name == "ids" else np.int64
-            yield np.memmap(path, kind, "r") if path.stat().st_size else np.empty(0, kind)
+        return [FileArray(path, _KINDS[name]).mapped() for name, path in self.paths.items()]

@@ -3,32 +3,39 @@
 import json
 import os
 import re
+import unicodedata
 from collections.abc import Sequence
-from functools import cached_property
-from itertools import chain, groupby
+from functools import cache, cached_property
+from itertools import chain, compress, groupby
 from typing import Any
 
 import numpy as np
 
 from anygram._core.text.scanner import Scanner
-from anygram.corpus.parts import Lines, Part, Texts
-from anygram.corpus.units import MISSING, UNITS, Unit, as_strings
+from anygram._core.text.spans import SHARED, WILD
+from anygram.corpus import spans
+from anygram.corpus.normalising import ccnet_characters
+from anygram.corpus.parts import Integers, Lines, Part, Texts, Tokens
+from anygram.corpus.units import MISSING, UNITS, VERSION, Unit, strings_of
 from anygram.corpus.vocabulary import Vocabulary
 from anygram.errors import AnygramError, InputError, OptionError, require
 from anygram.formats.files import open_binary
-from anygram.symbols import MAX_VOCABULARY, RESERVED, Array, Ids, Offsets
+from anygram.symbols import END, MAX_VOCABULARY, RESERVED, Array, Ids, Offsets
 
 MAX_DEFINITION_BYTES = 1 << 28
+_MARKER = r"(?i)[<\[]\|?(?:/?s|pad|bos|eos|cls|sep|(?:begin|start|end)_?of_?text)\|?[>\]]"
 
 
 class Subwords(Unit):
     """The pieces of another library's tokeniser. Integers are that tokeniser's own ids."""
 
     plain = False
+    cuts_words = True
     pieces: dict[str, int]  # without the tokeniser's unknown piece
+    marker_ids: list[int]  # of what it puts around a text, or pads one with
 
-    def __init__(self, definition: Array, **options: bool) -> None:
-        super().__init__(**options)
+    def __init__(self, definition: Array, version: int = VERSION, **options: Any) -> None:
+        super().__init__(version, **options)
         self.definition = definition
         try:
             self.load(definition.tobytes())
@@ -44,6 +51,10 @@ class Subwords(Unit):
         raise NotImplementedError
 
     def encode(self, lines: list[str]) -> list[list[int]]:
+        raise NotImplementedError
+
+    def unknown_texts(self, lines: list[str], encoded: list[list[int]]) -> list[str]:
+        """What each unknown piece of some lines stands for."""
         raise NotImplementedError
 
     def decode(self, ids: list[int]) -> str:
@@ -75,28 +86,90 @@ class Subwords(Unit):
     def _scan(
         self, part: Part, scanner: Scanner, keep_blank: bool, trim: bool
     ) -> tuple[Ids, Offsets]:
-        if isinstance(part, Lines):
-            texts = part.data.decode().split("\n")[:-1]
-        elif isinstance(part, Texts):
-            texts = as_strings(part.texts)
-        else:
-            return super()._scan(part, scanner, keep_blank, trim)
+        if not isinstance(part, (Lines, Texts)):
+            bare = part if self.version == 1 else self._without_markers(part)
+            return super()._scan(bare, scanner, keep_blank, trim)
         lines: list[str] = []
         firsts = []
-        for text in texts:
+        for text in strings_of(part):
             firsts.append(len(lines))
-            text.encode()  # a lone surrogate is reported here, not by the library
-            lines += self._lines(text) or [""] * keep_blank
+            text.encode()  # a lone surrogate is found here, not by the library
+            lines += self._lines(text if trim else text.rstrip(" ")) or [""] * keep_blank
         encoded = self.encode(lines)
-        values = np.fromiter(chain.from_iterable(encoded), np.int64)
-        ends = np.fromiter(map(len, encoded), np.int64).cumsum()
+        values, ends = _flat(encoded)
         ids, starts = scanner.integers(values, ends, keep_blank)
+        unknown = np.flatnonzero(self._are_unknown(values))
+        if len(unknown) and self.version > 1:
+            # KenLM's models learn these as words of their own, and others pay for the spelling.
+            owners = ends.searchsorted(unknown, "right")
+            chosen = np.unique(owners).tolist()
+            texts = self.unknown_texts([lines[k] for k in chosen], [encoded[k] for k in chosen])
+            found = scanner.ids(texts)
+            places = starts[owners] + 1 + unknown - np.append(0, ends)[owners]
+            ids[places] = np.where(found <= END, MISSING, found)
         return ids, np.append(starts, len(ids))[firsts]
 
+    def _are_unknown(self, values: Array) -> Array:
+        table = self.alphabet[1]
+        return (values >= len(table)) | (table.take(values, mode="clip") == MISSING)
+
     def _lines(self, text: str) -> list[str]:
-        lines = map(str.strip, re.split("[\r\n]", self.clean(text)))
-        bare = (line.removeprefix("<s>").removesuffix("</s>").strip() for line in lines)
-        return [line for line in bare if line]
+        if self.ccnet:
+            return [text] if text else []
+        if self.version == 1:
+            lines = map(str.strip, re.split("[\r\n]", self.clean(text)))
+            bare = (line.removeprefix("<s>").removesuffix("</s>").strip() for line in lines)
+            return [line for line in bare if line]
+        text = text.removeprefix("\ufeff")
+        if "s>" in text:
+            text = re.sub(" ?\0+", "", self.blanked(text))
+        return list(filter(str.strip, re.split("[\r\n]", text.lower() if self.lowercase else text)))
+
+    def _without_markers(self, part: Tokens | Integers) -> Tokens | Integers:
+        """Drops the markers and the padding from both ends of each sequence."""
+        if isinstance(part, Integers):
+            items, inner = part.values, ~np.isin(part.values, self.marker_ids)
+        else:
+            names = self._marker_names
+            items = np.fromiter(part.tokens, object, len(part.tokens))
+            inner = ~np.fromiter(map(names.__contains__, part.tokens), bool, len(items))
+        sizes = np.diff(part.ends, prepend=0)
+        seen = np.append(0, np.cumsum(inner))
+        kept = (seen[1:] > np.repeat(seen[part.ends - sizes], sizes)) & (
+            seen[:-1] < np.repeat(seen[part.ends], sizes)
+        )
+        ends = np.append(0, np.cumsum(kept))[part.ends]
+        if isinstance(part, Integers):
+            return Integers(items[kept], ends)
+        return Tokens(items[kept].tolist(), ends)
+
+    @cached_property
+    def _marker_names(self) -> list[str]:
+        return [piece for piece, number in self.pieces.items() if number in self.marker_ids]
+
+    def key(self, symbol: str) -> str | int:
+        if symbol not in self.pieces:
+            return WILD
+        if re.fullmatch("<0x[0-9A-F]{2}>", symbol):  # a byte of a character that has no piece
+            return SHARED if symbol[3] in "89AB" else WILD
+        return super().key(symbol.replace("▁", " ").strip(" ") or " ")
+
+    def runs_on(self, character: str) -> bool:
+        """A run of characters that have no piece is one unknown piece, unless bytes spell them."""
+        known = unicodedata.normalize("NFKC", character)[0] in self.pieces
+        return not (known or character.isspace() or "<0x80>" in self.pieces)
+
+
+def _flat(encoded: list[list[int]]) -> tuple[Array, Offsets]:
+    ends = np.fromiter(map(len, encoded), np.int64, len(encoded)).cumsum()
+    return np.fromiter(chain.from_iterable(encoded), np.int64), ends
+
+
+@cache
+def _byte_letters() -> dict[int, int]:
+    """The byte that each character stands for in GPT-2's pieces, where it is not its own code."""
+    hidden = [*range(33), *range(127, 161), 173]
+    return dict(enumerate(hidden, 256))
 
 
 class HuggingFace(Subwords):
@@ -105,7 +178,9 @@ class HuggingFace(Subwords):
     def load(self, definition: bytes) -> None:
         library = require("tokenizers", "subword")
         # The same text must always give the same pieces, and all of them.
-        settings = json.loads(definition) | {"truncation": None, "padding": None}
+        settings = json.loads(definition)
+        padding = settings.get("padding") or {}
+        settings |= {"truncation": None, "padding": None}
         model = settings["model"]
         if "dropout" in model:
             model["dropout"] = None
@@ -116,12 +191,59 @@ class HuggingFace(Subwords):
         self.pieces.pop(model.get("unk_token"), None)
         if model.get("unk_id") is not None:
             self.pieces.pop(self.backend.id_to_token(model["unk_id"]), None)
+        (around,) = self.backend.encode_batch([""], add_special_tokens=True)
+        self.marker_ids = [*around.ids, *filter(None, [padding.get("pad_id")])]
+        added = [token["content"] for token in settings.get("added_tokens") or ()]
+        named = [*RESERVED[1:], *added, padding.get("pad_token", "")]
+        self.marker_ids += [
+            self.pieces[name]
+            for name in named
+            if name in self.pieces and re.fullmatch(_MARKER, name)
+        ]
+        self.by_bytes = '"ByteLevel"' in json.dumps(settings.get("pre_tokenizer"))
+        self.by_words = model.get("type") in ("WordPiece", "WordLevel")
+        self.fuses = model.get("fuse_unk", model.get("type") != "BPE")
+        self.prefix = model.get("continuing_subword_prefix") or ""
+        self.suffix = model.get("end_of_word_suffix") or ""
 
     def encode(self, lines: list[str]) -> list[list[int]]:
         return [found.ids for found in self.backend.encode_batch(lines, add_special_tokens=False)]
 
+    def unknown_texts(self, lines: list[str], encoded: list[list[int]]) -> list[str]:
+        scanner = self.scanner()  # the library does not give offsets in every version
+        ids, rows = scanner.integers(*_flat(encoded), True)
+        starts, stops = spans.find(self, lines, ids, rows, scanner.lexicon)
+        unknown = np.flatnonzero(ids == MISSING)
+        places = zip(rows.searchsorted(unknown) - 1, starts[unknown], stops[unknown], strict=True)
+        return [lines[row][start:stop] or RESERVED[0] for row, start, stop in places]
+
     def decode(self, ids: list[int]) -> str:
         return str(self.backend.decode(ids, skip_special_tokens=False))
+
+    def fold(self, character: str) -> str:
+        if not self.by_bytes:
+            return super().fold(character)
+        character = ccnet_characters(character.lower()) if self.ccnet else character
+        return (
+            (character.lower() if self.lowercase else character).encode().lower().decode("latin-1")
+        )
+
+    def key(self, symbol: str) -> str | int:
+        if symbol not in self.pieces:
+            return WILD
+        if self.by_bytes:
+            spelled = symbol.removesuffix(self.suffix).translate(_byte_letters())
+            return (
+                spelled.encode("latin-1", "ignore").lower().decode("latin-1").strip(" ") or spelled
+            )
+        bare = symbol.removeprefix(self.prefix).removesuffix(self.suffix) or symbol
+        return super().key(symbol) if bare == symbol else Unit.key(self, bare)
+
+    def runs_on(self, character: str) -> bool:
+        if self.by_words:  # BERT takes each ideograph for a word
+            kind = unicodedata.category(character)[0]
+            return kind not in "PZC" and not "\u3400" <= character <= "\u9fff"
+        return self.fuses and super().runs_on(character)
 
 
 class SentencePiece(Subwords):
@@ -133,15 +255,20 @@ class SentencePiece(Subwords):
         ids = list(range(self.backend.get_piece_size()))
         self.pieces = dict(zip(self.backend.id_to_piece(ids), ids, strict=True))
         del self.pieces[self.backend.id_to_piece(self.backend.unk_id())]
+        self.marker_ids = [self.backend.bos_id(), self.backend.eos_id(), self.backend.pad_id()]
 
     def encode(self, lines: list[str]) -> list[list[int]]:
         return list(self.backend.encode(lines, num_threads=1)) if lines else []
+
+    def unknown_texts(self, lines: list[str], encoded: list[list[int]]) -> list[str]:
+        pieces = self.backend.encode(lines, out_type=str, num_threads=1)
+        return list(compress(chain.from_iterable(pieces), self._are_unknown(_flat(encoded)[0])))
 
     def decode(self, ids: list[int]) -> str:
         return str(self.backend.decode(ids)) if ids else ""
 
 
-def subword_unit(given: Any, flags: dict[str, Any]) -> Subwords:
+def subword_unit(given: Any, flags: dict[str, Any], option: str = "unit") -> Subwords:
     """The unit for a tokeniser object, or for the file of one."""
     given = getattr(given, "backend_tokenizer", getattr(given, "sp_model", given))  # transformers
     if hasattr(given, "serialized_model_proto"):
@@ -154,9 +281,9 @@ def subword_unit(given: Any, flags: dict[str, Any]) -> Subwords:
         with open_binary(given) as stream:
             definition = stream.read(MAX_DEFINITION_BYTES)
     else:
+        units = f"one of {', '.join(UNITS)}, or " if option == "unit" else ""
         raise OptionError(
-            f"unit must be one of {', '.join(UNITS)}, or a tokenizer.json or SentencePiece file,"
-            f" not {given!r:.80}"
+            f"{option} must be {units}a tokenizer.json or SentencePiece file, not {given!r:.80}"
         )
     is_json = re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"', definition)
     kind = HuggingFace if is_json else SentencePiece

@@ -5,33 +5,61 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from anygram._core.text.finishing import finish
 from anygram._core.text.lexicon import Lexicon
-from anygram._core.text.scanner import finish
+from anygram._core.text.spelling import Speller
 from anygram.corpus.options import SourceOptions, check_source
-from anygram.corpus.parts import Integers, Part
+from anygram.corpus.parts import Integers, Part, Texts
+from anygram.corpus.plain import Words
 from anygram.corpus.sequences import Corpus
-from anygram.corpus.sources import Item, corpus_items, parts, text_items
-from anygram.corpus.units import MISSING, WORDS, Unit, Words, id_mapping, make_unit
+from anygram.corpus.sources import (
+    corpus_items,
+    parts,
+    text_items,
+    warn_if_split,
+    watching_for_unspaced,
+)
+from anygram.corpus.units import MISSING, WORDS, Unit, as_strings, id_mapping, make_unit
 from anygram.corpus.vocabulary import DAMAGED, Vocabulary
 from anygram.errors import FormatError, InputError, OptionError
+from anygram.formats.guard import EVERYONE
 from anygram.parallel import thread_map
-from anygram.symbols import BREAK, END, START, Array, Ids, Offsets
+from anygram.symbols import BREAK, END, RESERVED, START, Array, Floats, Ids, Offsets
 
 _VOCABULARY_ARRAYS = ("data", "offsets", "slots")
 _TEXT_UNITS = ("word", "prose", "char")
+_FACTS = ("spelled", "respelled")
+# Options that leave the symbols comparable.
+RECONCILED = frozenset({"lowercase", "verbatim", "both_strands", "separator", "join_lines"})
 
-# Finished ids, and the positions in them of the sequences, the rows and the unknown symbols.
-Finished = tuple[Ids, Offsets, Offsets, Offsets]
+# Finished ids; the positions in them of the sequences, the rows and the unknown symbols; and the
+# nats that spell those.
+Finished = tuple[Ids, Offsets, Offsets, Offsets, Floats]
 
 
 class Tokenizer:
-    """Immutable and thread-safe. Get one from a model or a corpus, or from `for_words`."""
+    """Immutable and thread-safe. Get one from a model or a corpus, or from `for_words`.
 
-    def __init__(self, rules: Unit, vocabulary: Vocabulary) -> None:
+    It knows three things of the training text. `spelled`: it had <unk>, so an unknown symbol must
+    also pay for its spelling. `respelled`: reading changed one of its words, where KenLM would not.
+    `permissions`: the widest file mode that would show it to nobody new.
+    """
+
+    def __init__(
+        self,
+        rules: Unit,
+        vocabulary: Vocabulary,
+        spelled: bool = False,
+        respelled: bool = False,
+        permissions: int = EVERYONE,
+    ) -> None:
         self.rules = rules
         self.vocabulary = vocabulary
-        self._scanner = rules.scanner(vocabulary)
-        self._ascii_is_clean = rules.plain and not rules.lowercase
+        self.spelled, self.respelled, self.permissions = spelled, respelled, permissions
+        self.speller = Speller(vocabulary.lexicon) if spelled else None
+        self._scanner = rules.scanner(vocabulary, self.speller)
+        self._quick = rules.plain and not rules.ccnet
+        self._ascii_is_clean = self._quick and not rules.lowercase
 
     @classmethod
     def for_words(cls, vocabulary: Iterable[str], *, verbatim: bool = False) -> "Tokenizer":
@@ -39,70 +67,128 @@ class Tokenizer:
         return cls(Words(verbatim=verbatim), _as_vocabulary(vocabulary))
 
     def with_vocabulary(self, vocabulary: Iterable[str]) -> "Tokenizer":
-        return Tokenizer(self.rules, _as_vocabulary(vocabulary))
+        return Tokenizer(self.rules, _as_vocabulary(vocabulary), *self._known())
+
+    def with_rules(self, rules: Unit) -> "Tokenizer":
+        return self if rules is self.rules else Tokenizer(rules, self.vocabulary, *self._known())
+
+    def _known(self) -> tuple[bool, bool, int]:
+        return self.spelled, self.respelled, self.permissions
+
+    def attach(self, tokenizer: Any = None, *, normalize: str | None = None) -> "Tokenizer":
+        """The same vocabulary, reached through a subword tokeniser, a normaliser, or both."""
+        changed = {} if normalize is None else {"normalize": normalize}
+        if tokenizer is None:
+            return self.with_rules(self.rules.but(**changed) if changed else self.rules)
+        from anygram.corpus.subwords import subword_unit
+
+        kept = {name: on for name, on in self.options.items() if name in Unit.flags}
+        rules = subword_unit(tokenizer, kept | changed, "tokenizer")
+        pieces = rules.alphabet[0]
+        shared = np.count_nonzero(self.vocabulary.ids(pieces) > END)
+        if 2 * shared < min(len(pieces), len(self.vocabulary)) - len(RESERVED):
+            raise OptionError(
+                f"the model knows only {shared:,} of this tokeniser's pieces;"
+                " give the tokeniser that its training text was cut with"
+            )
+        return self.with_rules(rules)
 
     @property
     def unit(self) -> str:
         return self.rules.name
 
     @property
-    def options(self) -> dict[str, bool]:
-        """The unit's options that are switched on."""
+    def options(self) -> dict[str, bool | str]:
+        """The unit's options that are set."""
         return dict(self.rules.options)
 
     def corpus(
         self, source: Any, *, threads: int | None = None, **options: Unpack[SourceOptions]
     ) -> Corpus:
         """A corpus in this vocabulary, with no blank lines and a row for each file or text."""
+        check_source(options)
         if isinstance(source, Corpus):
             return self._adopt(source)
-        return assemble(self, self._finished(corpus_items(source), False, threads, options))
+        return assemble(self, self._read(source, False, threads, options))
 
     def batches(
         self, source: Any, *, threads: int | None = None, **options: Unpack[SourceOptions]
     ) -> Iterator[Corpus]:
         """As `corpus`, a few megabytes at a time. A long file spans several batches."""
+        check_source(options)
         if isinstance(source, Corpus):
             yield self._adopt(source)
             return
-        for ids, starts, rows, oov in self._finished(corpus_items(source), False, threads, options):
+        for ids, starts, rows, oov, spelling in self._read(source, False, threads, options):
             if len(ids):
-                yield assemble(self, [(ids, starts, rows if len(rows) else starts[:1], oov)])
+                rows = rows if len(rows) else starts[:1]
+                yield assemble(self, [(ids, starts, rows, oov, spelling)])
 
     def texts(
-        self, texts: Any, *, threads: int | None = None, **options: Unpack[SourceOptions]
+        self,
+        texts: Any,
+        *,
+        threads: int | None = None,
+        trim: bool = True,
+        **options: Unpack[SourceOptions],
     ) -> Corpus:
-        """A row for each text of a batch or line of a file. A blank one is <s> </s>."""
+        """A row for each text of a batch or line of a file. A blank one is <s> </s>.
+
+        Without `trim`, the spaces that end a line are kept, as contexts of characters need.
+        """
+        check_source(options)
         if isinstance(texts, Corpus):
-            corpus = self._adopt(texts)
-            return Corpus.trusted(self, corpus.ids, corpus.offsets, None, corpus.oov)
-        return assemble(self, self._finished(text_items(texts), True, threads, options))
+            own = self._adopt(texts)
+            return Corpus.trusted(self, own.ids, own.offsets, None, own.oov, own.spelling)
+        return assemble(self, self._read(texts, True, threads, options, trim))
 
     def text_batches(
         self, texts: Any, *, threads: int | None = None, **options: Unpack[SourceOptions]
     ) -> Iterator[Corpus]:
         """As `texts`, a few megabytes of whole rows at a time."""
         if isinstance(texts, Corpus):
-            yield self.texts(texts)
+            yield self.texts(texts, **options)
             return
-        for piece in self._finished(text_items(texts), True, threads, options):
+        for piece in self._read(texts, True, threads, check_source(options)):
             if len(piece[0]):
                 yield assemble(self, [piece])
 
     def rows_of(self, part: Part) -> Corpus:
         """As `texts`, for one part and on this thread."""
-        return assemble(self, self._finished([part], True, 1, {}))
+        return assemble(self, [self._finished(part, True)])
 
-    def ids_of(self, text: str) -> Ids:
-        """The same as texts(text).ids, with the least overhead."""
-        if self._ascii_is_clean and text.isascii():
-            return self._scanner.text(text)
-        if self.rules.plain:
-            try:
-                return self._scanner.text(self.rules.clean(text))
-            except UnicodeError:
-                pass  # texts() explains it
-        return self.texts(text).ids.copy()
+    def reading(self, options: SourceOptions) -> "Tokenizer":
+        """The tokeniser that splits at the options' separator, if they name one for words."""
+        separator = options.get("separator")
+        if separator and "separator" in self.rules.flags and separator != self.rules.separator:
+            return self.with_rules(self.rules.but(separator=separator))
+        return self
+
+    def ids_of(self, text: str | tuple[Any, ...]) -> Ids:
+        """The same as texts(text).ids, for a string or a tuple, with the least overhead."""
+        return self.ids_and_spelling(text)[0]
+
+    def ids_and_spelling(self, text: str | tuple[Any, ...]) -> tuple[Ids, float]:
+        """As `ids_of`, with the nats that its unknown symbols pay for their spellings."""
+        try:
+            if self._ascii_is_clean and (isinstance(text, tuple) or text.isascii()):
+                found = self._scanner.text(text)
+            else:
+                found = None
+            if found is not None or (self._quick and (found := self._cleaned(text))):
+                return found
+        except (UnicodeError, TypeError):
+            pass  # texts() mends or explains it
+        corpus = self.texts(text)
+        return corpus.ids.copy(), float(corpus.spelling.sum())
+
+    def _cleaned(self, text: str | tuple[Any, ...]) -> tuple[Ids, float] | None:
+        if isinstance(text, str):
+            return self._scanner.text(self.rules.clean(text))
+        if self.rules.alphabet is not None:
+            return None
+        tokens = tuple(self.rules.clean("\n".join(text)).split("\n"))
+        return self._scanner.text(tokens, True) if len(tokens) == len(text) else None
 
     def context(self, context: Any, start: bool = True) -> Ids:
         """<s>, or a break if not `start`, then the ids of the context's last sequence."""
@@ -111,7 +197,7 @@ class Tokenizer:
         if isinstance(context, str) and not self.rules.wraps:
             before, _, context = context.replace("\r", "\n").rpartition("\n")
             start = start or bool(before)
-        if isinstance(context, str) and self.rules.plain and self.rules.mode == WORDS:
+        if isinstance(context, str) and self._quick and self.rules.mode == WORDS:
             ids = self.ids_of(context)
         else:
             if not hasattr(context, "__len__"):
@@ -119,7 +205,7 @@ class Tokenizer:
             (part,) = parts(text_items([context]), self.rules, {})
             self._check_integers(part)
             ids, _ = self.rules.scan(part, self._scanner, True, trim=False)
-            starts, _ = finish(ids, None, ids)
+            starts = finish(ids, None, ids)[0]
             ids, start = ids[starts[-1] :], start or len(starts) > 1
         ids[0] = START if start else BREAK
         return ids[:-1]
@@ -131,18 +217,37 @@ class Tokenizer:
         """
         if isinstance(texts, Corpus):
             return _spelled(texts.ids, texts.vocabulary.lexicon)
+        reader = self.reading(check_source(options))
         found = [np.empty(0, object)]
-        cased = self.rules.without("lowercase") if self.rules.lowercase else None
-        for part in parts(text_items(texts), self.rules, check_source(options)):
-            scanner = self.rules.scanner()
-            ids, rows = self.rules.scan(part, scanner, True)
+        rules = reader.rules
+        cased = rules.without("lowercase") if rules.lowercase else None
+        for part in parts(text_items(texts), rules, options | {"weight": None}):
+            scanner = rules.spelling_scanner(self.vocabulary)
+            ids, rows = rules.scan(part, scanner, True)
             if cased is not None:
-                as_written = cased.scanner()
+                as_written = cased.spelling_scanner(self.vocabulary)
                 same, same_rows = cased.scan(part, as_written, True)
                 if len(same) == len(ids) and np.array_equal(rows, same_rows):
                     ids, scanner = same, as_written
             found.append(_spelled(ids & np.uint32(MISSING - 1), scanner.lexicon))
         return np.concatenate(found)
+
+    def spans(self, texts: Sequence[str]) -> tuple[Offsets, Offsets]:
+        """For each of texts(texts).ids, where it starts and stops in its text, in characters.
+
+        <s> is empty at the start of its sequence, and </s> and a break after the symbol before.
+        """
+        from anygram.corpus.spans import find
+
+        found = [(np.empty(0, np.int64), np.empty(0, np.int64))]
+        for part in text_items(texts):
+            if not isinstance(part, Texts):
+                raise InputError("only strings have character offsets; pass a list of them")
+            scanner = self.rules.spelling_scanner(self.vocabulary)
+            ids, rows = self.rules.scan(part, scanner, True)
+            found.append(find(self.rules, as_strings(part.texts), ids, rows, scanner.lexicon))
+        starts, stops = map(np.concatenate, zip(*found, strict=True))
+        return starts, stops
 
     def decode(self, ids: Array | Sequence[int]) -> str:
         """Ids as a person would write them. Sequences go on separate lines."""
@@ -168,15 +273,18 @@ class Tokenizer:
     def state(self) -> tuple[dict[str, Any], dict[str, Array]]:
         """What a model file stores: a description fit for JSON, and flat arrays."""
         arrays = {name: getattr(self.vocabulary, name) for name in _VOCABULARY_ARRAYS}
-        return {"unit": self.unit, "options": self.options}, arrays | self.rules.arrays()
+        meta = {"unit": self.unit, "options": self.options, "version": self.rules.version}
+        facts = {name: True for name in _FACTS if getattr(self, name)}
+        return meta | facts, arrays | self.rules.arrays()
 
     @classmethod
     def from_state(cls, meta: Mapping[str, Any], arrays: Mapping[str, Array]) -> "Tokenizer":
         try:
             vocabulary = Vocabulary.from_arrays(*(arrays[name] for name in _VOCABULARY_ARRAYS))
             stored = {"definition": arrays["definition"]} if "definition" in arrays else {}
-            return cls(make_unit(meta["unit"], meta["options"], stored), vocabulary)
-        except (KeyError, TypeError, OptionError, InputError) as error:
+            rules = make_unit(meta["unit"], meta["options"], stored, meta.get("version", 1))
+            return cls(rules, vocabulary, *(meta.get(name) is True for name in _FACTS))
+        except (AttributeError, KeyError, TypeError, OptionError, InputError) as error:
             raise FormatError(
                 f"the model's tokeniser is damaged or from a newer anygram ({error});"
                 " copy the model again, or upgrade"
@@ -185,28 +293,43 @@ class Tokenizer:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Tokenizer):
             return NotImplemented
-        return self is other or (self.rules == other.rules and self.vocabulary == other.vocabulary)
+        return self is other or (
+            (self.rules, self.spelled) == (other.rules, other.spelled)
+            and self.vocabulary == other.vocabulary
+        )
 
     def __hash__(self) -> int:
         return hash((self.unit, self.vocabulary))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Tokenizer, (self.rules, self.vocabulary)
+        return Tokenizer, (self.rules, self.vocabulary, *self._known())
 
     def __repr__(self) -> str:
         described = ", ".join([self.unit, *self.options])
         return f"<Tokenizer: {described}, vocabulary {len(self.vocabulary):,}>"
 
-    def _finished(
-        self, items: Iterable[Item], keep_blank: bool, threads: int | None, options: SourceOptions
+    def _read(
+        self,
+        source: Any,
+        keep_blank: bool,
+        threads: int | None,
+        options: SourceOptions,
+        trim: bool = True,
     ) -> Iterator[Finished]:
-        def work(part: Part) -> Finished:
-            self._check_integers(part)
-            ids, rows = self.rules.scan(part, self._scanner, keep_blank)
-            starts, oov = finish(ids, None, ids)
-            return ids, starts, rows, oov
+        reader = self.reading(options)
+        warn_if_split(source, reader.rules)
+        if keep_blank:  # a row stays one row, whatever its weight
+            found = parts(text_items(source), reader.rules, options | {"weight": None})
+        else:
+            found = parts(corpus_items(source), reader.rules, options)
+            found = watching_for_unspaced(found, reader.rules)
+        return thread_map(lambda part: reader._finished(part, keep_blank, trim), found, threads)
 
-        return thread_map(work, parts(items, self.rules, check_source(options or {})), threads)
+    def _finished(self, part: Part, keep_blank: bool, trim: bool = True) -> Finished:
+        self._check_integers(part)
+        ids, rows = self.rules.scan(part, self._scanner, keep_blank, trim)
+        starts, oov, spelling = finish(ids, None, ids)
+        return ids, starts, rows, oov, spelling
 
     def _check_integers(self, part: Part) -> None:
         """Positions in a vocabulary of words would be looked up as numerals, and all be unknown."""
@@ -224,41 +347,59 @@ class Tokenizer:
         if theirs is self:
             return corpus
         if theirs == self:
-            return Corpus.trusted(self, corpus.ids, corpus.offsets, corpus.rows, corpus.oov)
-        if theirs.unit == "word" and self.rules.mode != WORDS:
-            symbols = theirs.vocabulary[3:103]
-            if any(len(symbol) > 1 and symbol not in self.vocabulary for symbol in symbols):
-                raise InputError(
-                    f"the corpus was read as words but the model's unit is {self.unit};"
-                    " pass the file or the text itself"
-                )
-        mapping = id_mapping(theirs.vocabulary.lexicon, self.vocabulary)
+            held = corpus.offsets, corpus.rows, corpus.oov, corpus.spelling
+            return Corpus.trusted(self, corpus.ids, *held)
+        if not self._can_adopt(theirs):
+            raise InputError(
+                f"the corpus was read by {theirs!r}, but the model reads by {self!r};"
+                " pass the file or the text itself"
+            )
+        mapping = id_mapping(theirs.vocabulary.lexicon, self.vocabulary, self.speller)
         if np.flatnonzero(mapping == START).tolist() != [START]:
             raise FormatError(DAMAGED)
         if self.rules.lowercase and not theirs.rules.lowercase:
-            found = self.vocabulary.lexicon.ids(list(map(self.rules.spell, theirs.vocabulary[3:])))
-            mapping[3:] = np.where((found < 0) | (found == START) | (found == END), MISSING, found)
+            found = self._scanner.ids(list(map(self.rules.spell, theirs.vocabulary[3:])))
+            mapping[3:] = np.where((found == START) | (found == END), MISSING, found)
         ids = np.empty(len(corpus.ids), np.uint32)
-        _, oov = finish(corpus.ids, mapping, ids)
-        return Corpus.trusted(self, ids, corpus.offsets, corpus.rows, np.union1d(oov, corpus.oov))
+        _, lacking, costs = finish(corpus.ids, mapping, ids)
+        oov, firsts = np.unique(np.append(lacking, corpus.oov), return_index=True)
+        spelling = np.append(costs, corpus.spelling)[firsts]
+        return Corpus.trusted(self, ids, corpus.offsets, corpus.rows, oov, spelling)
+
+    def _can_adopt(self, theirs: "Tokenizer") -> bool:
+        if self.rules.splits_like(theirs.rules):
+            return self.options.keys() ^ theirs.options.keys() <= RECONCILED
+        if "verbatim" not in self.options:
+            return False
+        # ARPA does not say what its symbols are, so they must show that they are the corpus's.
+        common = self.vocabulary[3:103]
+        if theirs.rules.mode != WORDS:
+            return all(len(symbol) == 1 or symbol[0] == "<" for symbol in common)
+        return any(symbol in theirs.vocabulary for symbol in common)
 
 
 def assemble(tokenizer: Tokenizer, pieces: Iterable[Finished], ids: Ids | None = None) -> Corpus:
     """Puts finished pieces end to end. `ids` is given if they already lie so."""
     blocks, size = [], 0
-    offsets, rows, oov = [], [], [np.empty(0, np.int64)]
-    for block, block_offsets, block_rows, block_oov in pieces:
+    offsets, rows, oov, spelling = [], [], [np.empty(0, np.int64)], [np.empty(0)]
+    for block, block_offsets, block_rows, block_oov, block_spelling in pieces:
         blocks.append(block)
         offsets.append(block_offsets + size)
         rows.append(block_rows + size)
         oov.append(block_oov + size)
+        spelling.append(block_spelling)
         size += len(block)
     if ids is None:
         ids = blocks[0] if len(blocks) == 1 else np.concatenate([np.empty(0, np.uint32), *blocks])
     end = np.array([size], np.int64)
-    return Corpus.trusted(
-        tokenizer, ids, *map(np.concatenate, ([*offsets, end], [*rows, end], oov))
-    )
+    columns: Any = [*offsets, end], [*rows, end], oov, spelling
+    return Corpus.trusted(tokenizer, ids, *map(np.concatenate, columns))
+
+
+def concatenated(tokenizer: Tokenizer, corpora: Iterable[Corpus]) -> Corpus:
+    """Corpora of one tokeniser, end to end."""
+    pieces = ((c.ids, c.offsets[:-1], c.rows[:-1], c.oov, c.spelling) for c in corpora)
+    return assemble(tokenizer, pieces)
 
 
 def _as_vocabulary(symbols: Iterable[str]) -> Vocabulary:

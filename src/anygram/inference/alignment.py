@@ -7,7 +7,7 @@ import numpy as np
 
 from anygram.corpus import Corpus, Tokenizer
 from anygram.corpus.parts import Integers, Lines, Tokens
-from anygram.corpus.tokenizer import assemble
+from anygram.corpus.tokenizer import concatenated
 from anygram.errors import InputError, check_choice
 from anygram.inference.rows.batch import Added, Batch
 from anygram.inference.rows.source import RowSource
@@ -209,7 +209,7 @@ def aligned(
     options: Any = {"encoding": encoding, **others}
     batches = [batch for batch, _ in RowSource(tokenizer, texts, options).map(_read, threads)]
     corpora = [batch.corpus for batch in batches]
-    corpus = assemble(tokenizer, [(c.ids, c.offsets[:-1], c.rows[:-1], c.oov) for c in corpora])
+    corpus = concatenated(tokenizer, corpora)
     positions = np.flatnonzero((corpus.ids != START) & (corpus.ids != BREAK))
     symbols = np.concatenate(list(map(spellings, batches)))[positions]
     return corpus, positions, _places(corpus, positions) | {"symbol": symbols}

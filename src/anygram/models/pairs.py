@@ -1,19 +1,21 @@
 """What the models that can be trained and evaluated on a matrix of bigram counts share."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
 from anygram.corpus import Tokenizer
 from anygram.corpus.matrices import Words, is_counts, read_counts, read_words
+from anygram.corpus.options import SourceOptions, check_names, check_source
 from anygram.corpus.pairs import BigramCounts, bigram_counts
 from anygram.errors import OptionError
+from anygram.formats.guard import permissions
 from anygram.inference import scoring
-from anygram.models.base import Model
+from anygram.models.base import Adapt, Model
 from anygram.symbols import BREAK, RESERVED
-from anygram.training.run.job import training_job
+from anygram.training.run.job import TrainOptions, training_job
 
 
 class Pairs(NamedTuple):
@@ -50,15 +52,19 @@ def pairs_job(
 
 
 def _read_pairs(source: Any, words: Words | None, options: Mapping[str, Any]) -> Pairs:
+    check_names(options, TrainOptions)
     for name, value in options.items():
         if name not in ("threads", "progress", "encoding", "vocabulary") and value:
             raise OptionError(f"{name} does not apply to a matrix of counts; leave it out")
     words = options.get("vocabulary") if words is None else words
     if words is None:
         counts = read_counts(source)
-        return Pairs(Tokenizer.for_words(map(str, range(len(RESERVED), counts.size))), counts)
-    vocabulary = read_words(words, options.get("encoding"))
-    return Pairs(Tokenizer.for_words(vocabulary), read_counts(source, len(vocabulary)))
+        tokenizer = Tokenizer.for_words(map(str, range(len(RESERVED), counts.size)))
+    else:
+        tokenizer = Tokenizer.for_words(read_words(words, options.get("encoding")))
+        counts = read_counts(source, len(tokenizer.vocabulary))
+    tokenizer.permissions &= permissions([*(source if type(source) is list else [source]), words])
+    return Pairs(tokenizer, counts)
 
 
 def held_out_pairs(
@@ -67,11 +73,12 @@ def held_out_pairs(
     lag: int = 1,
     threads: int | None = None,
     encoding: str | None = None,
+    **options: Any,
 ) -> BigramCounts:
     """The pairs of more text, or another matrix, in a vocabulary already fixed."""
     if _is_matrix(source, tokenizer):
         return read_counts(source, len(tokenizer.vocabulary))
-    ids = tokenizer.corpus(source, threads=threads, encoding=encoding).ids
+    ids = tokenizer.corpus(source, threads=threads, encoding=encoding, **options).ids
     return bigram_counts(ids, len(tokenizer.vocabulary), lag=lag, threads=threads)
 
 
@@ -86,13 +93,17 @@ class PairModel(Model):
         self,
         corpus: Any,
         *,
-        adapt: str | None = None,
+        adapt: Adapt = None,
+        top: int | Iterable[int] | None = None,
         threads: int | None = None,
-        encoding: str | None = None,
+        **options: Unpack[SourceOptions],
     ) -> scoring.Evaluation:
         """Perplexity, bits a symbol, and the counts behind them, for a corpus or its counts."""
         if not _is_matrix(corpus, self.tokenizer):
-            return super().evaluate(corpus, adapt=adapt, threads=threads, encoding=encoding)
+            return super().evaluate(corpus, adapt=adapt, top=top, threads=threads, **options)
+        check_source(options)
+        if top is not None:
+            raise OptionError("top ranks predictions in a text; give text, not counts")
         if adapt is not None or not self._reads_one_symbol():
             raise OptionError("bigram counts hold one symbol of context, too few here; give text")
         counts = read_counts(corpus, len(self.vocabulary))

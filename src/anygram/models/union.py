@@ -1,28 +1,34 @@
 """One vocabulary for models that each have their own."""
 
 from collections.abc import Sequence
+from functools import reduce
 from itertools import chain
+from operator import and_
 
 import numpy as np
 
 from anygram.corpus import Tokenizer, Vocabulary
+from anygram.corpus.tokenizer import RECONCILED
 from anygram.errors import OptionError
 from anygram.models.base import Model
 from anygram.models.view import shares_within
 from anygram.symbols import END, START, UNKNOWN, Array, Floats, Ids
 
-# Options that leave the symbols comparable. The union has one only if every part has.
-RECONCILED = {"lowercase", "verbatim", "both_strands"}
-
 
 def union(models: Sequence[Model]) -> tuple[Tokenizer, dict[str, Array]]:
     """The union's tokeniser, and `targets.k` and `shares.k` for each model that differs from it."""
     first = models[0].tokenizer
-    if all(model.tokenizer == first for model in models):
-        return first, {}
-    rules = first.rules
-    for other in (model.tokenizer for model in models):
-        differing = first.options.keys() ^ other.options.keys()
+    tokenizers = [model.tokenizer for model in models]
+    known = (
+        any(other.spelled for other in tokenizers),
+        any(other.respelled for other in tokenizers),
+        reduce(and_, (other.permissions for other in tokenizers)),
+    )
+    if all(other == first for other in tokenizers):
+        return Tokenizer(first.rules, first.vocabulary, *known), {}
+    rules = max((other.rules for other in tokenizers), key=lambda rules: rules.version)
+    for other in tokenizers:  # the union has an option only if every part has
+        differing = {name for name, _ in first.options.items() ^ other.options.items()}
         if not first.rules.splits_like(other.rules) or differing - RECONCILED:
             raise OptionError(
                 f"{first!r} and {other!r} split text differently;"
@@ -31,7 +37,7 @@ def union(models: Sequence[Model]) -> tuple[Tokenizer, dict[str, Array]]:
         for option in differing:
             rules = rules.without(option)
     symbols = dict.fromkeys(chain.from_iterable(model.vocabulary for model in models))
-    tokenizer = Tokenizer(rules, Vocabulary(symbols))
+    tokenizer = Tokenizer(rules, Vocabulary(symbols), *known)
 
     # How common each spelling is decides its share of a word that a model knows in lower case.
     spellings = np.full(len(tokenizer.vocabulary), 1e-9)

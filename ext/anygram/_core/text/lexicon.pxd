@@ -8,6 +8,9 @@ cdef enum:
     NO_MEMORY = -2  # intern: an allocation failed
     TOO_MANY = -3  # intern: past the limit on the vocabulary, or on a symbol's length
 
+cdef enum:
+    MISSING = 0x40000000  # set in the id that a scanner gives for an absent symbol
+
 cdef struct Slot:
     uint64_t head  # the first eight bytes, zero-padded: most words are compared by this alone
     uint32_t length  # in bytes; zero in an empty slot

@@ -1,109 +1,48 @@
 """Splits UTF-8 text, token lists and integers into sequences of symbol ids.
 
 A symbol that the lexicon lacks, and a <s> or </s> inside a line, comes out with the MISSING bit
-set. `finish` turns those into <unk> and lists them.
+set, and below it what its spelling costs.
 """
 
 cimport cython
 from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytes cimport PyBytes_AsString
-from cpython.unicode cimport PyUnicode_AsUTF8AndSize
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_GetLength
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memchr, memcmp
 
 from anygram._core.common cimport END, START, UNKNOWN, lowest_bit
-from anygram._core.text.lexicon cimport (
-    ABSENT, Lexicon, Slot, Table, find_with_head, hash_text, load_head
+from anygram._core.text.lexicon cimport ABSENT, MISSING, Lexicon, find_with_head, load_head
+from anygram._core.text.scanning cimport (
+    below_33, close_row, close_sequence, common_words, is_line_end, is_marker, is_space, most_ids
 )
+from anygram._core.text.spelling cimport Speller
 
 import numpy as np
+
+from anygram._core.text.spelling import NATS
 
 cdef enum:
     WORDS = 0
     CHARACTERS = 1
     CODES = 2  # each byte through a table
-    MISSING = 0x40000000
+    LMPLZ = 3  # words, as KenLM's trainer cuts them: NUL parts them, and VT and FF do not
     DROPPED = 0x20000000  # in a table: the byte is no symbol at all
 
+cdef double NATS_A_UNIT = NATS
 cdef object empty = np.empty
 cdef object ID_TYPE = np.dtype(np.uint32)
 
 
-cdef inline bint is_line_end(uint8_t byte) noexcept nogil:
-    return byte == 10 or byte == 13
-
-
-cdef inline bint is_space(uint8_t byte) noexcept nogil:
-    return byte == 32 or 9 <= byte <= 13
-
-
-cdef inline bint rest_is_blank(const uint8_t* text, const uint8_t* end) noexcept nogil:
-    while text < end and is_space(text[0]) and not is_line_end(text[0]):
-        text += 1
-    return text == end or is_line_end(text[0])
-
-
-cdef inline uint32_t* close_sequence(uint32_t* first, uint32_t* out) noexcept nogil:
-    """Wraps the symbols written from first + 1 on, or takes back the room if there are none."""
-    if out == first + 1:
-        return first
-    first[0] = START
-    out[0] = END
-    return out + 1
-
-
-cdef inline uint32_t* close_row(uint32_t* first, uint32_t* out, bint keep_blank) noexcept nogil:
-    if out > first or not keep_blank:
-        return out
-    out[0] = START
-    out[1] = END
-    return out + 2
-
-
-cdef inline Py_ssize_t most_ids(Py_ssize_t length, Py_ssize_t rows) noexcept nogil:
-    """A symbol and its line end, two bytes, make three ids; so does a row's last symbol."""
-    return length + length // 2 + 3 * rows + 1
-
-
-cdef inline uint64_t below_33(uint64_t eight) noexcept nogil:
-    """Not zero if a byte is below 33, and then its lowest bit lies in the first such byte."""
-    return (eight - 0x2121212121212121ULL) & ~eight & 0x8080808080808080ULL
-
-
-cdef inline const uint8_t* common_words(
-    const Table* table, const uint8_t* text, const uint8_t* end, uint32_t** written
-) noexcept nogil:
-    """Takes words while each is under eight bytes, before a space, and in its first slot."""
-    cdef const Slot* slots = table.slots
-    cdef const Slot* slot
-    cdef uint64_t head, low, length, mask = table.mask
-    cdef uint32_t ordinary = <uint32_t>table.size - (END + 1)
-    cdef uint32_t* out = written[0]
-    while end - text > 8:
-        head = load_head(text, 8)
-        low = below_33(head)
-        if low == 0:
-            break
-        length = lowest_bit(low) >> 3
-        head &= (1ULL << (8 * length)) - 1
-        slot = slots + (hash_text(head, text, 8) & mask)
-        if text[length] != 32 or slot.head != head or slot.length != length:
-            break
-        if <uint32_t>(slot.symbol - (END + 1)) >= ordinary:  # reserved, empty or damaged
-            break
-        out[0] = slot.symbol
-        out += 1
-        text += length + 1
-    written[0] = out
-    return text
-
-
 @cython.final
 cdef class Scanner:
-    """Scanner(lexicon, mode, table). Thread-safe unless the lexicon grows.
+    """Thread-safe unless the lexicon grows.
 
-    The table gives the id of each byte in the mode CODES, and of each integer if there is one.
+    `table` gives the id of each byte in the mode CODES, and of each integer if there is one.
+    `markers` is the most <s> and </s> to drop from each end of a sequence. Words are parted by
+    `separator` if there is one; or else by white space, but for symbols of the lexicon that have up
+    to `phrase` words.
     """
 
     cdef readonly Lexicon lexicon
@@ -111,12 +50,32 @@ cdef class Scanner:
     cdef const uint32_t[::1] table
     cdef bint has_table
     cdef int64_t failure
+    cdef Speller speller
+    cdef Py_ssize_t markers, phrase
+    cdef bytes separator
+    cdef const char* gap
+    cdef Py_ssize_t gap_length
+    cdef uint64_t spaces  # a bit for each byte that parts words
 
-    def __cinit__(self, Lexicon lexicon not None, int mode, const uint32_t[::1] table=None):
-        self.lexicon = lexicon
-        self.mode = mode
-        self.table = table
-        self.has_table = table is not None
+    def __cinit__(
+        self,
+        Lexicon lexicon not None,
+        int mode,
+        const uint32_t[::1] table=None,
+        Speller speller=None,
+        Py_ssize_t markers=1,
+        bytes separator not None=b"",
+        Py_ssize_t phrase=1,
+    ):
+        self.lexicon, self.mode, self.speller = lexicon, mode, speller
+        self.table, self.has_table = table, table is not None
+        self.markers, self.phrase = markers, phrase
+        self.separator, self.gap, self.gap_length = separator, separator, len(separator)
+        for byte in b"\0\t\n\r " if mode == LMPLZ else b"\t\n\v\f\r ":
+            self.spaces |= 1ULL << byte
+
+    cdef inline bint parts(self, uint8_t byte) noexcept nogil:
+        return byte <= 32 and self.spaces >> byte & 1
 
     cdef inline uint32_t lookup(
         self, uint64_t head, const uint8_t* text, Py_ssize_t length
@@ -126,7 +85,32 @@ cdef class Scanner:
             symbol = self.lexicon.intern(<const char*>text, length)
             if symbol < ABSENT:
                 self.failure = symbol
-        return MISSING if symbol < 0 else <uint32_t>symbol
+        return MISSING | self.cost(text, length) if symbol < 0 else <uint32_t>symbol
+
+    cdef inline uint32_t cost(self, const uint8_t* text, Py_ssize_t length) noexcept nogil:
+        return 0 if self.speller is None else self.speller.units(text, length)
+
+    cdef uint32_t* close_marked(self, uint32_t* first, uint32_t* out) noexcept nogil:
+        """As close_sequence, for symbols among which are <s> or </s>. Inner ones are unknown."""
+        cdef Py_ssize_t i, start = 1, stop = out - first
+        while start < stop and start <= self.markers and first[start] == START:
+            start += 1
+        while stop > start and out - first - stop < self.markers and first[stop - 1] == END:
+            stop -= 1
+        out = first + 1
+        for i in range(start, stop):
+            out[0] = first[i]
+            if is_marker(out[0]) and self.lexicon.growing:
+                out[0] |= MISSING  # and its id, for those who want its spelling
+            elif out[0] == START:
+                out[0] = MISSING | self.cost(b"<s>", 3)
+            elif out[0] == END:
+                out[0] = MISSING | self.cost(b"</s>", 4)
+            out += 1
+        return close_sequence(first, out)
+
+    cdef inline uint32_t* close(self, uint32_t* first, uint32_t* out, bint marked) noexcept nogil:
+        return self.close_marked(first, out) if marked else close_sequence(first, out)
 
     cdef uint32_t* words(
         self, const uint8_t* text, const uint8_t* end, const uint8_t* limit, uint32_t* out
@@ -135,57 +119,92 @@ cdef class Scanner:
         cdef uint32_t* first = out
         cdef uint64_t head, low
         cdef Py_ssize_t length
-        cdef uint32_t symbol
-        cdef bint opened = False
+        cdef bint marked = False
         out += 1
         while text < end:
             text = common_words(&self.lexicon.table, text, end, &out)
-            if is_space(text[0]):
+            if self.parts(text[0]):
                 if is_line_end(text[0]):
-                    first = close_sequence(first, out)
-                    out = first + 1
-                    opened = False
+                    first = self.close(first, out, marked)
+                    out, marked = first + 1, False
                 text += 1
                 continue
             head = load_head(text, limit - text)
             low = below_33(head)
             length = lowest_bit(low) >> 3 if low else 8
-            if low and length < end - text and is_space(text[length]):
+            if low and length < end - text and self.parts(text[length]):
                 head &= (1ULL << (8 * length)) - 1
             else:
                 length = min(length, end - text)
-                while length < end - text and not is_space(text[length]):
+                while length < end - text and not self.parts(text[length]):
                     length += 1
                 if length < 8:
                     head = load_head(text, length)
-            symbol = self.lookup(head, text, length)
+            out[0] = self.lookup(head, text, length)
+            marked |= is_marker(out[0])
             text += length
-            if symbol == START or symbol == END:
-                if symbol == START and out == first + 1 and not opened:
-                    opened = True
-                    continue
-                if symbol == END and rest_is_blank(text, end):
-                    continue
-                symbol |= MISSING
-            out[0] = symbol
             out += 1
             if text < end and text[0] == 32:
                 text += 1
-        return close_sequence(first, out)
+        return self.close(first, out, marked)
+
+    cdef const uint8_t* field_end(self, const uint8_t* text, const uint8_t* end) noexcept nogil:
+        """The next separator; without one, the end of the longest known phrase, or of the word."""
+        cdef const uint8_t* stop = text
+        cdef const uint8_t* best = text
+        cdef Py_ssize_t taken
+        if self.gap_length:
+            while end - stop >= self.gap_length and memcmp(stop, self.gap, self.gap_length):
+                stop += 1
+            return stop if end - stop >= self.gap_length else end
+        for taken in range(self.phrase):
+            while stop < end and is_space(stop[0]):
+                stop += 1
+            if stop == end:
+                break
+            while stop < end and not is_space(stop[0]):
+                stop += 1
+            if taken == 0 or self.lexicon.find(<const char*>text, stop - text) >= 0:
+                best = stop
+        return best
+
+    cdef uint32_t* fields(
+        self, const uint8_t* text, const uint8_t* end, uint32_t* out
+    ) noexcept nogil:
+        """The tokens of one line, where they may hold spaces."""
+        cdef const uint8_t* stop
+        cdef Py_ssize_t length
+        while text < end:
+            if is_space(text[0]):
+                text += 1
+                continue
+            stop = self.field_end(text, end)
+            length = stop - text
+            while length and is_space(text[length - 1]):
+                length -= 1
+            if length:
+                out[0] = self.lookup(load_head(text, length), text, length)
+                out += 1
+            text = stop + min(self.gap_length, end - stop)
+        return out
 
     cdef uint32_t* characters(
         self, const uint8_t* text, const uint8_t* end, uint32_t* out, bint trim
     ) noexcept nogil:
         """The characters of one line."""
-        cdef Py_ssize_t length
+        cdef Py_ssize_t length, dropped = 0
         cdef uint8_t space = 32
         while trim and end > text and is_space((end - 1)[0]):
             end -= 1
-        if end - text >= 7 and memcmp(text, b"<s>", 3) == 0 and memcmp(end - 4, b"</s>", 4) == 0:
-            text += 4 if text[3] == 32 else 3
-            end -= 4
+        while dropped < self.markers and end - text >= 3 and memcmp(text, b"<s>", 3) == 0:
+            if end - text >= 7 and memcmp(end - 4, b"</s>", 4) == 0:
+                end -= 4
+            elif dropped == 0:
+                break
+            text += 4 if end - text > 3 and text[3] == 32 else 3
             while end > text and is_space((end - 1)[0]):
                 end -= 1
+            dropped += 1
         while text < end:
             length = 1
             if is_space(text[0]):
@@ -221,7 +240,7 @@ cdef class Scanner:
     ) noexcept nogil:
         cdef const uint8_t* stop
         cdef const uint8_t* feed = NULL
-        if self.mode == WORDS:
+        if self.mode == LMPLZ or (self.mode == WORDS and self.phrase == 1 and not self.gap_length):
             return self.words(text, end, limit, out)
         while text < end:
             if feed == NULL or feed < text:
@@ -231,8 +250,10 @@ cdef class Scanner:
             stop = feed if stop == NULL else stop
             if self.mode == CHARACTERS:
                 out = close_sequence(out, self.characters(text, stop, out + 1, trim))
-            else:
+            elif self.mode == CODES:
                 out = close_sequence(out, self.codes(text, stop, out + 1))
+            else:
+                out = self.close_marked(out, self.fields(text, stop, out + 1))
             text = stop + 1
         return out
 
@@ -260,32 +281,78 @@ cdef class Scanner:
                 start = ends[i]
         return self.trimmed(ids, out - &view[0]), starts
 
-    def text(self, string):
-        """The finished ids of one string, with the least overhead."""
+    cdef Py_ssize_t short_tokens(self, tuple tokens, uint32_t* found, bint clean) except -1:
+        """The number of ids written, or zero if a token needs Python to spell it."""
+        cdef Py_ssize_t length
+        cdef const uint8_t* text
+        cdef uint32_t* out = found + 1
+        cdef bint marked = False
+        for token in tokens:
+            if type(token) is not str:
+                return 0
+            text = <const uint8_t*>PyUnicode_AsUTF8AndSize(token, &length)
+            if length == 0 or not (clean or length == PyUnicode_GetLength(token)):
+                return 0
+            out[0] = self.lookup(load_head(text, length), text, length)
+            marked |= is_marker(out[0])
+            out += 1
+        return close_row(found, self.close(found, out, marked), True) - found
+
+    def text(self, given, bint clean=False):
+        """The finished ids of one string or tuple, and the nats that spell its unknown symbols.
+
+        This has the least overhead. It gives None for a tuple of anything but strings that are
+        ASCII, or already `clean`.
+        """
         cdef Py_ssize_t i, size, length
         cdef Py_buffer view
-        cdef const uint8_t* text = <const uint8_t*>PyUnicode_AsUTF8AndSize(string, &length)
+        cdef uint64_t units = 0
+        cdef const uint8_t* text = NULL
+        if type(given) is tuple:
+            length = len(<tuple>given)
+        else:
+            text = <const uint8_t*>PyUnicode_AsUTF8AndSize(given, &length)
         cdef uint32_t* found = <uint32_t*>malloc(most_ids(length, 1) * sizeof(uint32_t))
         if found == NULL:
             raise MemoryError
         try:
-            size = close_row(
-                found, self.row(text, text + length, text + length, found, True), True
-            ) - found
+            if text == NULL:
+                size = self.short_tokens(given, found, clean)
+                if size == 0:
+                    return None
+            else:
+                size = close_row(
+                    found, self.row(text, text + length, text + length, found, True), True
+                ) - found
             ids = empty(size, ID_TYPE)
             PyObject_GetBuffer(ids, &view, PyBUF_WRITABLE)
             for i in range(size):
-                (<uint32_t*>view.buf)[i] = UNKNOWN if found[i] & MISSING else found[i]
+                if found[i] & MISSING:
+                    units += found[i] ^ MISSING
+                    found[i] = UNKNOWN
+                (<uint32_t*>view.buf)[i] = found[i]
             PyBuffer_Release(&view)
-            return ids
+            return ids, units * NATS_A_UNIT
         finally:
             free(found)
+
+    def ids(self, list symbols):
+        """The unfinished id of each string."""
+        cdef Py_ssize_t i, length
+        cdef const uint8_t* text
+        result = empty(len(symbols), ID_TYPE)
+        cdef uint32_t[::1] found = result
+        for i in range(found.shape[0]):
+            text = <const uint8_t*>PyUnicode_AsUTF8AndSize(symbols[i], &length)
+            found[i] = self.lookup(load_head(text, length), text, length)
+        if self.failure:
+            self.lexicon.fail(self.failure)
+        return result
 
     def tokens(self, list tokens, const int64_t[::1] ends, bint keep_blank, spell, bint always):
         """As `lines`, for tokens. `spell` turns any but an ASCII string, or all, into a symbol."""
         cdef Py_ssize_t i, j, length, start = 0
         cdef const uint8_t* text = NULL
-        cdef uint32_t symbol
         cdef uint32_t* first
         ids = empty(len(tokens) + 2 * ends.shape[0] + 1, ID_TYPE)
         starts = empty(ends.shape[0], np.int64)
@@ -304,12 +371,9 @@ cdef class Scanner:
                 if length == 0 or length != len(token):
                     token = spell(token)
                     text = <const uint8_t*>PyUnicode_AsUTF8AndSize(token, &length)
-                symbol = self.lookup(load_head(text, length), text, length)
-                if (symbol == START and j == start) or (symbol == END and j == ends[i] - 1):
-                    continue
-                out[0] = symbol | MISSING if symbol == START or symbol == END else symbol
+                out[0] = self.lookup(load_head(text, length), text, length)
                 out += 1
-            out = close_row(first, close_sequence(first, out), keep_blank)
+            out = close_row(first, self.close_marked(first, out), keep_blank)
             start = ends[i]
         return self.trimmed(ids, out - &view[0]), starts
 
@@ -359,7 +423,7 @@ cdef class Scanner:
 
 
 def count(const uint32_t[::1] ids, Py_ssize_t size):
-    """How often each of `size` ids occurs."""
+    """How often each of `size` ids occurs. A missing symbol counts as <unk>."""
     cdef Py_ssize_t i
     result = np.zeros(size, np.int64)
     cdef int64_t[::1] counts = result
@@ -367,38 +431,6 @@ def count(const uint32_t[::1] ids, Py_ssize_t size):
         for i in range(ids.shape[0]):
             if ids[i] < size:
                 counts[ids[i]] += 1
+            elif ids[i] >= MISSING:
+                counts[<int>UNKNOWN] += 1
     return result
-
-
-def finish(const uint32_t[::1] ids, const uint32_t[::1] mapping, uint32_t[::1] out):
-    """Writes the ids, through a mapping if there is one, to `out`, which may be the same array.
-
-    Returns the positions of the sequences' starts and of the missing symbols.
-    """
-    cdef Py_ssize_t i, sequences = 0, missing = 0
-    cdef Py_ssize_t size = 0 if mapping is None else mapping.shape[0]
-    cdef uint32_t symbol
-    cdef const uint32_t* source = &out[0] if out.shape[0] else NULL
-    with nogil:
-        if size or (source != NULL and source != &ids[0]):
-            for i in range(ids.shape[0]):
-                out[i] = mapping[ids[i]] if ids[i] < size else ids[i]
-        for i in range(ids.shape[0]):
-            sequences += source[i] == START
-            missing += source[i] >= MISSING
-    # One spare entry lets the loop store without a branch.
-    start_array = empty(sequences + 1, np.int64)
-    oov_array = empty(missing, np.int64)
-    cdef int64_t[::1] starts = start_array
-    cdef int64_t[::1] oov = oov_array
-    sequences = missing = 0
-    with nogil:
-        for i in range(ids.shape[0]):
-            symbol = out[i]
-            starts[sequences] = i
-            sequences += symbol == START
-            if symbol >= MISSING:
-                out[i] = UNKNOWN
-                oov[missing] = i
-                missing += 1
-    return start_array[:sequences], oov_array

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from anygram._core.text.rows import Style, compose
+from anygram.corpus.kinds import KINDS
 from anygram.corpus.parts import Lines
-from anygram.corpus.units import FORMATS
 from anygram.errors import OptionError
 from anygram.formats.files import FileName, extension
 from anygram.formats.guard import check_output
@@ -40,8 +40,8 @@ def write_rows(
     The format is `to`, or that of the output's name, or `default`, or that of the input.
     """
     check_output(output, source.paths)
-    if records := FORMATS.get(extension(output)):
-        raise OptionError(f"{records} is read but not written; try -o scores.tsv")
+    if records := KINDS.get(extension(output)):
+        raise OptionError(f"{records.upper()} is read but not written; try -o scores.tsv")
     output_format(output, to, "tsv")  # so that a wrong name is refused before the work
     results = iter(results)
     first = next(results)

@@ -1,0 +1,3 @@
+from anygram.symbols import Floats, Ids, Offsets
+
+def finish(ids: Ids, mapping: Ids | None, out: Ids) -> tuple[Offsets, Offsets, Floats]: ...

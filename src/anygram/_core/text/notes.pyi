@@ -1,0 +1,3 @@
+from anygram.symbols import Array
+
+def track_notes(data: bytes | memoryview) -> tuple[bytes, Array]: ...
