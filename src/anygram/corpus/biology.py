@@ -131,9 +131,8 @@ class Dna(Residues):
         super().__init__(version, **options)
         self.letters = "ACGU" if "rna" in self.options else "ACGT"
 
-    def fitted(self, part: Part) -> Unit:
-        text = self._as_text(part)
-        data = (text.data if isinstance(text, Lines) else self.pack(text.texts)[0]).upper()
+    def fitted(self, opening: list[Part]) -> Unit:
+        data = b"".join(self._rows(self._as_text(part), False)[0] for part in opening).upper()
         return self.but(rna=b"U" in data and b"T" not in data)
 
     def for_training(self, part: Part) -> Part:

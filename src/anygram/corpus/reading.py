@@ -89,9 +89,9 @@ def scan(
     first = list(islice(items, 1))
     unit = _choose_unit(options, first[0] if first else None)
     found = watching_for_unspaced(parts(chain(first, items), unit, how), unit)
-    opening = list(islice(found, 1))
-    if opening and not isinstance(options.get("unit"), Unit):
-        unit = unit.fitted(opening[0])
+    opening = list(islice(found, 2))
+    if not isinstance(options.get("unit"), Unit):
+        unit = unit.fitted(opening)
     respelled = False
 
     def work(part: Part) -> Piece:
@@ -103,7 +103,7 @@ def scan(
             respelled = True
         return Piece(ids, rows, symbols, count(ids, len(symbols)), respelled)
 
-    return unit, thread_map(work, chain(opening, found), threads)
+    return unit, thread_map(work, chain(iter(opening), found), threads)
 
 
 def remap(pieces: Iterable[Piece], tokenizer: Tokenizer) -> Corpus:

@@ -200,7 +200,9 @@ class HuggingFace(Subwords):
             for name in named
             if name in self.pieces and re.fullmatch(_MARKER, name)
         ]
-        self.by_bytes = '"ByteLevel"' in json.dumps(settings.get("pre_tokenizer"))
+        self.by_bytes = model.get("byte_level") or '"ByteLevel"' in json.dumps(
+            settings.get("pre_tokenizer")
+        )
         self.by_words = model.get("type") in ("WordPiece", "WordLevel")
         self.fuses = model.get("fuse_unk", model.get("type") != "BPE")
         self.prefix = model.get("continuing_subword_prefix") or ""

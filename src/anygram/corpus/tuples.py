@@ -18,6 +18,7 @@ from anygram.symbols import RESERVED, Ids, Offsets
 
 # A tuple as Python writes it, or anything else up to a space.
 _ITEM = re.compile(r"""(\((?:[^()'"\n]|'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+")*+\)|\S+)""")
+_HOW = "one sequence is a tuple of tuples, or text such as (60,0.5) (62,1); a list is a batch"
 
 
 class Tuples(Unit):
@@ -36,10 +37,7 @@ class Tuples(Unit):
         if isinstance(token, str):
             return _respelled(token)
         if not isinstance(token, (tuple, list)):
-            raise InputError(
-                f"the unit tuple reads tuples, not {token!r:.60}; one sequence is a tuple of"
-                " tuples, and a list is a batch of sequences"
-            )
+            raise InputError(f"{token!r:.60} is not a tuple; {_HOW}")
         return _spelled(token)
 
     def _scan(
@@ -100,7 +98,7 @@ def _parsed(symbol: str) -> Any:
     except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
         value = None
     if not isinstance(value, tuple):
-        raise InputError(f"{symbol!r:.60} is not a tuple; write each like (60,0.5) or ('a','DT')")
+        raise InputError(f"{symbol!r:.60} is not a tuple; {_HOW}")
     return value
 
 

@@ -183,7 +183,7 @@ class Unit:
             f"a token must be a non-empty string or an integer, not {token!r:.60}{hint}"
         )
 
-    def fitted(self, part: Part) -> "Unit":
+    def fitted(self, opening: list[Part]) -> "Unit":
         """The unit with any option that the start of the training data implies."""
         return self
 
@@ -275,11 +275,14 @@ class Unit:
     def fold(self, character: str) -> str:
         """A form of a character that cleaning does not change."""
         if self.ccnet:
-            character = ccnet_characters(character.lower())
+            return "".join(map(self._fold, ccnet_characters(character.lower())))
+        return self._fold(character)
+
+    def _fold(self, character: str) -> str:
         if character.isspace():
             return "\n" if character in "\r\n" and not self.wraps else " "
         folded = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", character).casefold())
-        return "".join("\u0300" if unicodedata.combining(c) else c for c in folded)
+        return "".join("\u0300" if unicodedata.combining(c) else c for c in folded if c != " ")
 
     def key(self, symbol: str) -> str | int:
         """A symbol's folded form, or how else the kernel is to find it."""
