@@ -55,6 +55,16 @@ CONSTANTS: dict[str, Any] = {
     "habit_rate": 0.10,
     "mood_retention": 0.77,
     "trust": 7,  # prior odds that adapting helps: it can lose log2(1 + trust) bits in all
+    "student_weight": 0.98,  # how far a student's prediction replaces its frozen original's
+}
+# How a recurrent model goes on learning, by AdaGrad. What was trained on more text moves less.
+HABITS: dict[str, float] = {
+    "run": 8,  # symbols between steps
+    "row_rate": 0.2,
+    "node_rate": 0.2,
+    "row_inertia": 10_000,  # a symbol's sum of squares starts at 1 + this * its frequency
+    "node_inertia": 10_000,  # and a node's at 1 + this / its rank
+    "carry": 0.3,  # the share of the state that passes to the next sequence
 }
 
 
@@ -81,7 +91,7 @@ def adapted(
     restarts, out = _restarts(corpus, adapt), np.empty(len(static))
 
     def read(stretch: tuple[int, int]) -> None:
-        reader = ShortTerm(predictor, CONSTANTS)
+        reader = ShortTerm(predictor, CONSTANTS, HABITS)
         for span, within in _spans(stretch, PIECE, restarts):
             asked = None if ends is None else ends[span]
             reader.read(corpus.ids, span.start, within, static[span], out[span], asked)
@@ -120,7 +130,7 @@ def entropies(
 def _distributions(
     predictor: Predictor, corpus: Corpus, restarts: Offsets, stretch: tuple[int, int]
 ) -> Iterator[tuple[slice, Floats]]:
-    reader, size = ShortTerm(predictor, CONSTANTS), predictor.size
+    reader, size = ShortTerm(predictor, CONSTANTS, HABITS), predictor.size
     for span, within in _spans(stretch, max(CELLS // size, 1), restarts):
         count = span.stop - span.start
         static, rows = np.empty(count), np.empty((count, size))

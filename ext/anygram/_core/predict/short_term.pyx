@@ -4,6 +4,8 @@ It is a chain of experts: caches of recent symbols, then the followers of ever l
 With p_0 the frozen prediction, expert k gives p_k = (1 - g_k) p_(k-1) + g_k q_k, where q_k is the
 expert's own distribution and its gate g_k is a logistic function of what has been read so far. The
 gates start from priors and follow the gradient of the log probability.
+
+If a part of the frozen model can go on learning, p_0 has that part's student in its place.
 """
 
 cimport cython
@@ -12,8 +14,11 @@ from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy, memset
 
+import numpy as np
+
 from anygram._core.common cimport END, START, is_boundary, prefetch, symbol_t
 from anygram._core.predict.predictor cimport Predictor
+from anygram._core.predict.student cimport Student
 
 cdef enum:
     CACHES = 3
@@ -40,6 +45,7 @@ cdef struct Constants:  # inference/adaptation.py explains them
     float habit_rate
     float mood_retention
     float trust
+    float student_weight
 
 cdef struct Follower:
     symbol_t symbol
@@ -73,7 +79,9 @@ cdef struct Expert:
 cdef class ShortTerm:
     """The state of one reader, whose size does not depend on the text. Not for sharing."""
 
-    cdef Predictor frozen
+    cdef Predictor frozen, learner
+    cdef Student student  # the learner's, or one that never predicts
+    cdef double[::1] changes  # that the student makes to a distribution
     cdef Constants constants
     cdef Expert experts[EXPERTS]
     cdef double fading[CACHES]
@@ -91,8 +99,10 @@ cdef class ShortTerm:
     cdef float chance  # the surprise of a uniform guess
     cdef double odds  # of the chain against the frozen model alone
 
-    def __cinit__(self, Predictor frozen not None, Constants constants):
+    def __cinit__(self, Predictor frozen not None, Constants constants, habits):
         cdef int k
+        self.learner = frozen.learner
+        self.student = Student() if self.learner is None else self.learner.student(habits)
         if not all([1 <= constants.orders[k] <= LONGEST for k in range(ORDERS)]):
             raise ValueError("an order is out of range")
         self.frozen, self.constants, self.chance = frozen, constants, log(frozen.size - 2)
@@ -129,6 +139,19 @@ cdef class ShortTerm:
         ):
             raise ValueError("the arrays differ in size")
         self.frozen.check(ids, start, start + count)
+        # The learner's share of each prediction, and its frozen probabilities of the id and </s>.
+        cdef double[:, ::1] learned = np.zeros((3, count + 1))
+        cdef double share, change
+        cdef bint studying
+        if self.learner is not None and count:
+            self.learner.probabilities(ids, start, learned[1, :count])
+            if with_ends:
+                end_probabilities(self.learner, ids, start, learned[2, :count])
+            with nogil:
+                if self.frozen.learner_shares(&ids[start], &ids[start], count, &learned[0, 0]) < 0:
+                    raise MemoryError
+        if with_rows:
+            self.changes = np.zeros(self.frozen.size)
         with nogil:
             for i in range(count):
                 while next_restart < restarts.shape[0] and restarts[next_restart] <= start + i:
@@ -143,14 +166,21 @@ cdef class ShortTerm:
                         self.extend(START)
                     continue
                 self.open_gates()
+                studying = self.student.attend(&ids[start + i])
+                share = self.constants.student_weight * learned[0, i] if studying else 0
                 if with_ends:
-                    ends[i] = self.hedged(self.chain(END, ends[i]), ends[i])
-                if with_rows and self.spread(&ids[start + i], &rows[i, 0]) < 0:
+                    change = share * (self.student.probability(END) - learned[2, i]) if share else 0
+                    ends[i] = self.hedged(self.chain(END, ends[i] + change), ends[i])
+                if with_rows and self.spread(&ids[start + i], share, &rows[i, 0]) < 0:
                     raise MemoryError
-                out[i] = self.learn(symbol, static[i])
+                change = share * (self.student.probability(symbol) - learned[1, i]) if share else 0
+                out[i] = self.learn(symbol, static[i], change)
+                if studying:
+                    self.student.learn(symbol)
 
     cdef void restart(self) noexcept nogil:
         cdef int k
+        self.student.restart()
         self.clock, self.released = self.clock + 1, self.claimed
         self.opening, self.length, self.odds = self.clock, 0, self.constants.trust
         self.surprise = self.mean_surprise = 0.6 * self.chance
@@ -261,26 +291,35 @@ cdef class ShortTerm:
         """Bayes' rule between the chain and the frozen model, which bounds the loss."""
         return (self.odds * chained + static) / (self.odds + 1)
 
-    cdef int spread(self, const symbol_t* here, double* out) noexcept nogil:
+    cdef int spread(self, const symbol_t* here, double share, double* out) noexcept nogil:
+        cdef double* changes = &self.changes[0]
         cdef Py_ssize_t symbol
         cdef int k
         cdef double kept = 1
         if self.frozen.spread(here, 1, out) < 0:
             return -1
+        if share:
+            self.student.spread(share, changes)
+            if self.learner.spread(here, -share, changes) < 0:
+                return -1
         for k in range(CACHES + self.matched):
             kept *= 1 - self.experts[k].gate
-        kept = self.hedged(kept, 1)
+        cdef double of_static = self.hedged(kept, 1), of_change = self.hedged(kept, 0)
         for symbol in range(self.frozen.size):
             if self.symbols[symbol].seen < self.opening:
-                out[symbol] *= kept
+                out[symbol] = of_static * out[symbol] + of_change * changes[symbol]
             else:
-                out[symbol] = self.hedged(self.chain(symbol, out[symbol]), out[symbol])
+                out[symbol] = self.hedged(
+                    self.chain(symbol, out[symbol] + changes[symbol]), out[symbol]
+                )
+            changes[symbol] = 0
         return 0
 
-    cdef double learn(self, symbol_t symbol, double static) noexcept nogil:
+    cdef double learn(self, symbol_t symbol, double static, double change) noexcept nogil:
         """Returns a symbol's probability, and only then takes the symbol in."""
         cdef const Constants* constants = &self.constants
-        cdef double chained = self.chain(symbol, static), result = self.hedged(chained, static)
+        cdef double chained = self.chain(symbol, static + change)
+        cdef double result = self.hedged(chained, static)
         cdef double reach = 1 / max(chained, 1e-300)  # d log p / d p_k
         cdef float gradient
         cdef float explained = 0  # the posterior of the longer contexts, which excuses the shorter

@@ -3,6 +3,7 @@
 With n nodes, children[node, side] is a later node, or n plus the number of a leaf.
 """
 
+from libc.math cimport fabs
 from libc.stdint cimport uint32_t, uint64_t
 from libc.stdlib cimport qsort
 
@@ -14,15 +15,16 @@ from anygram._core.rng cimport Rng, seeded, uniform
 
 
 cdef enum:
-    ROUNDS = 5  # of 2-means
+    ROUNDS = 8  # of 2-means
     MAX_COLUMNS = 256
-    SAMPLE = 1024  # about the most points that place the two means
+    SAMPLE = 8192  # about the most points that place the two means
 
 cdef double LEAST_SIDE = 0.25  # of a node's weight, which keeps paths short
 
 cdef struct Point:
     float side  # how far it lies toward the second mean
     float weight
+    float mass
     uint32_t symbol
 
 cdef struct Branch:  # a node or a leaf, with the points below it
@@ -92,24 +94,26 @@ cdef void two_means(
         points[i].side = side_of(&profiles[points[i].symbol, 0], normal, offset, columns)
 
 
-cdef Py_ssize_t divide(Point* points, Py_ssize_t count) noexcept nogil:
-    """Puts the first side's points first, and returns how many they are: neither none nor all."""
+cdef Py_ssize_t divide(Point* points, Py_ssize_t count, double mass, double least) noexcept nogil:
+    """Puts the first side's points first and returns how many they are, or 0 if the points' mass
+    cannot be cut so that each side has `least`."""
     cdef Py_ssize_t i, cut = 0
-    cdef double total = 0, first = 0
+    cdef double total = 0, weight = 0, first_mass = 0
     for i in range(count):
         total += points[i].weight
         if points[i].side <= 0:
-            first += points[i].weight
+            weight, first_mass = weight + points[i].weight, first_mass + points[i].mass
             points[cut], points[i] = points[i], points[cut]
             cut += 1
-    if 0 < cut < count and LEAST_SIDE * total <= first <= (1 - LEAST_SIDE) * total:
+    if LEAST_SIDE < weight / total < 1 - LEAST_SIDE and least <= first_mass <= mass - least:
         return cut
     qsort(points, count, sizeof(Point), by_side)
-    cdef double wanted = total * (LEAST_SIDE if first < total / 2 else 1 - LEAST_SIDE)
-    cut, first = 1, points[0].weight
-    while cut < count - 1 and first + points[cut].weight / 2 < wanted:
-        first += points[cut].weight
-        cut += 1
+    cdef double wanted = total * max(LEAST_SIDE, min(weight / total, 1 - LEAST_SIDE)), miss = total
+    cut, weight, first_mass = 0, 0, 0
+    for i in range(count - 1):
+        weight, first_mass = weight + points[i].weight, first_mass + points[i].mass
+        if least <= first_mass <= mass - least and fabs(weight - wanted) < miss:
+            cut, miss = i + 1, fabs(weight - wanted)
     return cut
 
 
@@ -117,16 +121,17 @@ def grow(
     const float[:, ::1] profiles, const float[::1] weights, const float[::1] masses, double least,
     uint64_t seed,
 ):
-    """Returns `children`, and each symbol's leaf. Symbols of less mass than `least` stay together.
+    """Returns `children`, and each symbol's leaf. Each leaf has `least` mass, if two can.
 
     A symbol has a row of `profiles`, and a weight in the means and in balancing the sides.
     """
-    cdef Py_ssize_t size = profiles.shape[0], i, cut, taken = 0, added = 1, nodes = 0, leaves = 0
+    cdef Py_ssize_t size = profiles.shape[0], i, count, cut
+    cdef Py_ssize_t taken = 0, added = 1, nodes = 0, leaves = 0
     if not (
         2 <= size == weights.shape[0] == masses.shape[0] and 0 < profiles.shape[1] <= MAX_COLUMNS
     ):
         raise ValueError("the profiles and the weights differ in shape")
-    cdef Point[::1] points = np.empty(size, "f4,f4,u4")
+    cdef Point[::1] points = np.empty(size, "f4,f4,f4,u4")
     cdef Branch[::1] queue = np.empty(2 * size, "u4,u4,u4,u4")
     cdef uint32_t[::1] children = np.empty(2 * size, np.uint32)
     cdef uint32_t[::1] leaf_of = np.empty(size, np.uint32), leaf_slots = np.empty(size, np.uint32)
@@ -135,23 +140,26 @@ def grow(
     cdef double mass
     with nogil:
         for i in range(size):
-            points[i] = Point(0, weights[i], i)
+            points[i] = Point(0, weights[i], masses[i], i)
         queue[0] = Branch(0, size, 0, 2 * size - 1)
         while taken < added:
             branch, mass = queue[taken], 0
             taken += 1
             for i in range(branch.first, branch.stop):
-                mass += masses[points[i].symbol]
-            if nodes and (
-                mass < least or branch.stop - branch.first == 1 or branch.depth == MAX_DEPTH
-            ):
+                mass += points[i].mass
+            count, cut = branch.stop - branch.first, 0
+            if nodes == 0 or count > 1 and mass >= 2 * least and branch.depth < MAX_DEPTH:
+                two_means(profiles, &points[branch.first], count, &rng)
+                cut = divide(&points[branch.first], count, mass, least)
+                if cut == 0 and nodes == 0:
+                    cut = 1
+            if cut == 0:
                 for i in range(branch.first, branch.stop):
                     leaf_of[points[i].symbol] = leaves
                 leaf_slots[leaves] = branch.slot
                 leaves += 1
                 continue
-            two_means(profiles, &points[branch.first], branch.stop - branch.first, &rng)
-            cut = branch.first + divide(&points[branch.first], branch.stop - branch.first)
+            cut += branch.first
             queue[added] = Branch(branch.first, cut, branch.depth + 1, 2 * nodes)
             queue[added + 1] = Branch(cut, branch.stop, branch.depth + 1, 2 * nodes + 1)
             children[branch.slot] = nodes

@@ -5,7 +5,9 @@ from anygram.symbols import Floats, Ids, Offsets
 
 @final
 class ShortTerm:
-    def __new__(cls, frozen: Predictor, constants: dict[str, Any]) -> Self: ...
+    def __new__(
+        cls, frozen: Predictor, constants: dict[str, Any], habits: dict[str, float]
+    ) -> Self: ...
     def read(
         self,
         ids: Ids,

@@ -17,9 +17,11 @@ if TYPE_CHECKING:
     from numpy.random import Generator
 
 DIRECT, READOUT, WRITTEN, GATE = range(4)  # a, o, b and g
-POWER, SMOOTHING = 0.7, 0.5  # of EM
-BALANCE = 0.6  # a symbol weighs its count to this power when symbols are divided
+POWER, SMOOTHING = 0.7, 1.5  # of EM
+BALANCE = 0.7  # a symbol weighs its count to this power when symbols are divided
 GATES = (-3, 2.5)  # g starts evenly spread, so that some dimensions forget fast and some slowly
+LEADS_TO = 0.6  # in the tree, how much what follows a symbol counts beside what precedes it
+CROWD = 256  # symbols seen once that stand in for each other
 ROWS_AT_ONCE = 1024  # are frozen, which keeps them in the cache
 
 
@@ -76,7 +78,7 @@ def new_network(
     sides = np.bincount(steps[: len(masses)], masses).reshape(-1, 2)
     nodes = np.full((len(children), 2), recipe.node_squares, np.float32)
     nodes[:, 0] = np.log(sides[:, 1] / sides[:, 0])
-    entries = word_tree.entries(rows, leaves, 1, starts)
+    entries = word_tree.entries(rows, _disguised(leaves, counts, steps, starts, random), 1, starts)
     squares = np.full((len(vectors), 4), recipe.row_squares, np.float32)
     return Network(
         classes, labels, rows, leaves, children, steps, entries, vectors, squares, normals, nodes
@@ -98,13 +100,29 @@ def _structure(
     points = np.delete(points, START, axis=0)
     masses = np.delete(counts, START).astype(np.float32)
     weights = (masses + 0.1) ** BALANCE
-    drawn_from = np.ascontiguousarray(points[:, :soft])
-    children, leaves = word_tree.grow(drawn_from, weights, masses, recipe.node_count, seeds[1])
-    least = 1.5 * weights.sum(dtype=float) / recipe.classes
+    drawn_from = points * np.repeat(np.float32([1, LEADS_TO]), soft)
+    children, leaves = word_tree.grow(drawn_from, weights, masses, recipe.leaf_count, seeds[1])
+    least = weights.sum(dtype=float) / recipe.classes
     _, labels = word_tree.grow(points, weights, weights, least, seeds[2])
     # The start is a class by itself. It is never predicted, so any leaf will do.
     labels = np.insert(labels, START, labels.max() + 1)
     return labels, children, np.insert(leaves, START, leaves[END - 1])
+
+
+def _disguised(leaves: Ids, counts: Floats, steps: Ids, starts: Ids, random: "Generator") -> Ids:
+    """The leaves to teach. Symbols seen at most once swap theirs with others nearby in the tree,
+    so the network learns where such symbols come, and never which one came."""
+    depths = np.arange(starts[-1]) - np.repeat(starts[:-1], np.diff(starts))
+    places = np.add.reduceat(
+        np.ldexp(steps[: starts[-1]] % 2, -depths.astype(np.intc)), starts[:-1].astype(np.intp)
+    )
+    taught = leaves.copy()
+    for count in 0, 1:
+        rare = np.flatnonzero(counts == count)
+        rare = rare[np.argsort(places[leaves[rare]], kind="stable")]
+        for crowd in np.array_split(rare, max(len(rare) // CROWD, 1)):
+            taught[crowd] = random.permutation(leaves[crowd])
+    return taught
 
 
 def freeze(network: Network) -> Member:

@@ -21,9 +21,9 @@ class Recipe(NamedTuple):
     reach: int = MAX_CONTEXT  # symbols of context
     soft_classes: int = 32  # of the aggregate model from which the classes and the tree come
     iterations: int = 30  # of its EM
-    classes: int = 80  # about so many rows are shared
-    row_count: float = 4  # a rarer symbol has only its class's row
-    node_count: float = 8  # symbols that are rarer all together are not told apart by context
+    classes: int = 160  # at most so many rows are shared
+    row_count: float = 8  # a rarer symbol has only its class's row
+    leaf_count: float = 8  # rarer symbols share a leaf, so that no context can single one out
     repeat_power: float = 0.22  # a token weighs its trigram's count to minus this power
     row_rate: float = 1.4
     class_rate: float = 4
@@ -36,15 +36,13 @@ class Recipe(NamedTuple):
     row_dropout: float = 0.09  # of that whole row
     row_squares: float = 15
     node_squares: float = 25
-    x: float = 0
-    y: float = 0
 
     def size(self, counts: Array) -> int:
-        """About how many bytes the model takes, given each symbol's count."""
-        rows = np.count_nonzero(counts >= self.row_count) + min(self.classes, len(counts))
-        nodes = np.minimum(counts / self.node_count * 1.5, 1).sum()
+        """The most bytes that the model takes, given each symbol's count."""
+        rows = np.count_nonzero(counts >= self.row_count) + min(self.classes + 2, len(counts))
+        nodes = np.minimum(counts / self.leaf_count, 1).sum() + 1
         member = 4 * self.width * rows + (self.width + 12) * nodes + 8 * len(counts)
-        return int(self.members * member + 4 * len(counts))
+        return int(self.members * member + 12 * len(counts) + 4096)
 
 
 def choose_recipe(
@@ -70,6 +68,6 @@ def choose_recipe(
         if recipe.row_count > tokens:
             return None
         recipe = recipe._replace(
-            row_count=1.2 * recipe.row_count, node_count=1.2 * recipe.node_count
+            row_count=1.2 * recipe.row_count, leaf_count=1.2 * recipe.leaf_count
         )
     return recipe
