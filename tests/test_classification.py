@@ -1,3 +1,4 @@
+import csv
 import pickle
 import subprocess
 import sys
@@ -239,3 +240,46 @@ def test_copies_do_not_flatter_the_folds():
     result = ag.Classifier("kn", order=3).cross_validate(texts * 2, labels * 2, 4)
     assert result.counts.sum() == 240
     assert result.accuracy < 0.7
+
+
+@pytest.fixture
+def sheet(samples, tmp_path):
+    with open(tmp_path / "lines.csv", "w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(
+            [("id", "way", "line"), *zip(range(120), *samples[::-1], strict=True)]
+        )
+    return tmp_path / "lines.csv"
+
+
+@pytest.mark.parametrize("kind", ["csv", "tsv", "jsonl", "parquet"])
+def test_a_table_trains_and_comes_back_with_labels(sheet, run, kind):
+    saved, output = sheet.with_name("c.anygram"), sheet.with_name(f"out.{kind}")
+    training = sheet, "--label", "way", "--model", "kn", "--order", 3, "--unit", "char"
+    assert run("classify", "train", *training, "-o", saved)[0] == 0
+    assert run("classify", "predict", saved, sheet, "--field", "line", "-o", output)[0] == 0
+    rows = ag.Classifier.load(saved).classify(output, field="line", prefix="again_")
+    assert rows["id"].tolist() == list(range(120))
+    assert rows["label"].tolist() == rows["again_label"].tolist() == rows["way"].tolist()
+
+
+def test_a_frame_trains_and_comes_back_with_labels(sheet, fitted, samples):
+    frame = pytest.importorskip("pandas").read_csv(sheet, index_col="id")
+    classifier = ag.Classifier("kn", order=3, unit="char", field="line").fit(frame, "way")
+    labelled = classifier.classify(frame)
+    assert labelled[frame.columns].equals(frame)
+    np.testing.assert_allclose(labelled[classifier.classes_], fitted.predict_proba(samples[0]))
+    assert classifier.score(frame, frame["way"]) == 1
+    frame.loc[5, "way"] = None
+    with pytest.raises(InputError, match=r"row 5.*needs a label"):
+        classifier.fit(frame, "way")
+
+
+def test_records_and_files_keep_their_names(genomes, tmp_path):
+    classifier, reads, _ = genomes
+    paths = [tmp_path / "one.fa", tmp_path / "two.fq"]
+    paths[0].write_text(f">first\n{reads[0]}\n")
+    paths[1].write_text(f"@second\n{reads[-1]}\n+\n{'I' * 30}\n")
+    rows = classifier.classify(paths)
+    assert (rows["name"].tolist(), rows["label"].tolist()) == (["first", "second"], ["a", "b"])
+    for found in rows, classifier.classify(paths, files=True):
+        assert found["file"].tolist() == list(map(str, paths))

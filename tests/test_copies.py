@@ -121,8 +121,9 @@ def test_real_repeats_stay_unless_the_whole_is_given_twice(name):
 
 
 def test_the_boilerplate_of_prose_is_thinned():
-    left = Counter(lines_of(without_copies(ag.read(shuffled(EACH + EACH[:1] * 225))).corpus))
-    assert 5 < left[LINES[10]] < 40
+    licensed = [line for page in documents(LINES[10:], 10) for line in LINES[:10] + page]
+    left = Counter(lines_of(without_copies(ag.read(licensed)).corpus))
+    assert left[LINES[5]] == pytest.approx(1 + 99**0.5, abs=2)
     assert left[LINES[30]] == 1
 
 

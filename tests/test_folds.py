@@ -1,3 +1,5 @@
+import csv
+import io
 import json
 
 import numpy as np
@@ -10,7 +12,9 @@ from anygram.errors import InputError, OptionError
 
 @pytest.fixture(scope="module")
 def lines(english):
-    return english[0][:200]
+    """Words are shuffled, since some of these lines are near copies and would share a fold."""
+    rng = np.random.default_rng(0)
+    return [" ".join(rng.permutation(line.split())) for line in english[0][:200]]
 
 
 @pytest.mark.parametrize("adapt", [None, "sequence", "document"])
@@ -79,6 +83,84 @@ def test_the_command(lines, run, tmp_path):
     printed = json.loads(run(*arguments, "--json")[1])
     assert (printed["perplexity"], len(printed["folds"])) == (wanted.perplexity, 3)
     assert run(*arguments)[1].splitlines()[-1].split()[:2] == ["all", f"{wanted.perplexity:.3f}"]
+
+
+def test_copies_share_a_fold_and_so_do_their_groups(lines):
+    texts = [*lines, *lines[:60], *(line.partition(" ")[2] or line for line in lines[60:100])]
+    folds = ag.cross_validate(texts, "additive", 5).assignment
+    np.testing.assert_array_equal(folds[200:], folds[:100])
+    groups = np.append(np.arange(200), np.arange(100) // 2 + 200)
+    folds = ag.cross_validate(texts, "additive", 5, groups=groups).assignment
+    np.testing.assert_array_equal(folds[:100:2], folds[1:100:2])
+
+
+@pytest.mark.parametrize("end", [True, False])
+def test_each_symbol_has_its_surprisal_under_the_model_that_did_not_see_it(lines, end):
+    texts = [*lines[:20], "", *lines[20:40]]
+    result = ag.cross_validate(texts, "kn", 4, order=2, end=end)
+    rows = result.surprisal()
+    assert np.nansum(rows["bits"]) == pytest.approx(result.bits_per_symbol * result.symbols)
+    assert ("</s>" in rows["symbol"]) == end
+    last, fold = rows["sequence"] == 40, result.assignment[-1]
+    assert set(rows["fold"][last]) == {fold + 1}
+    others = np.array(lines[:40])[result.assignment != fold]
+    model = ag.KneserNey.train(others, 2, vocabulary=ag.read(texts).vocabulary)
+    words, wanted = texts[40].split(), []
+    for i, word in enumerate(words + ["</s>"] * end):
+        mass = model.distribution(" ".join(words[:i]))
+        wanted.append(-np.log2(mass[model.vocabulary.index(word)] / (1 if end else 1 - mass[2])))
+    np.testing.assert_allclose(rows["bits"][last], wanted, rtol=1e-5)
+    whole = result.surprisal(by="sequence")
+    assert (whole["bits"][40], whole["symbols"][40]) == (pytest.approx(sum(wanted)), len(wanted))
+    worst = np.argsort(-whole["perplexity"])[:3]
+    np.testing.assert_array_equal(result.surprisal(oddest=3)["sequence"], worst)
+
+
+def test_only_the_given_strand_has_rows():
+    reads = ["ACGT", "AAGT", "CCNT", "GGAT"]
+    rows = ag.cross_validate(reads, "additive", 2, both_strands=True, end=False).surprisal()
+    assert "".join(rows["symbol"]) == "".join(reads).replace("N", "")
+
+
+@pytest.fixture
+def events(tmp_path):
+    """A shuffled log of forty cases, of which c7 runs backwards."""
+    steps = ["open case", "check it", "pay out", "close case"]
+    rows = [
+        f"c{case},{step},2020-01-0{day + 1} 10:00,{case * day}"
+        for case in range(40)
+        for day, step in enumerate(steps[::-1] if case == 7 else steps)
+    ]
+    shuffled = np.random.default_rng(0).permutation(rows)
+    (tmp_path / "events.csv").write_text("\n".join(["case,activity,time,cost", *shuffled]))
+    return tmp_path / "events.csv"
+
+
+def test_a_log_comes_back_row_for_row_or_as_its_oddest_cases(events, run):
+    arguments = "folds", events, "--field", "activity", "--group", "case", "--sort", "time"
+    oddest = list(csv.DictReader(io.StringIO(run(*arguments, "--oddest", 10)[1])))
+    assert (len(oddest), oddest[0]["case"]) == (10, "c7")
+    output = events.with_name("scored.csv")
+    assert "all" in run(*arguments, "--model", "kn", "-o", output)[1]
+    given, scored = (path.read_text().splitlines() for path in (events, output))
+    assert [row.rsplit(",", 2)[0] for row in scored] == given
+    surprising = [row[:3] for row in scored[1:] if float(row.rpartition(",")[2]) > 2]
+    assert surprising == ["c7,"] * 4
+
+
+def test_a_frame_keeps_its_index(events):
+    frame = pytest.importorskip("pandas").read_csv(events).rename(index=lambda row: f"r{row}")
+    result = ag.cross_validate(frame, "kn", field="activity", group="case", sort="time")
+    assert result.surprisal().drop(columns=["fold", "bits"]).equals(frame)
+    assert result.surprisal(oddest=2)["case"].iloc[0] == "c7"
+
+
+def test_a_file_that_changed_meanwhile_is_refused(lines, tmp_path):
+    (path := tmp_path / "text.txt").write_text("\n".join(lines), encoding="utf-8")
+    result = ag.cross_validate(path, "additive", 2)
+    path.write_text("\n".join(lines[::-1]), encoding="utf-8")
+    with pytest.raises(InputError, match="unchanged"):
+        result.surprisal()
 
 
 def test_children_s_songs_take_under_2_1_bits_a_note(data):
