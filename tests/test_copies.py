@@ -116,6 +116,7 @@ def test_real_repeats_stay_unless_the_whole_is_given_twice(name):
     lines = real_repeats()[name]
     corpus = ag.read(lines)
     assert without_copies(corpus) == (corpus, 0)
+    assert len(copy_links(corpus)[0]) <= 0.01 * len(corpus)
     if len(set(lines)) > 1:
         assert len(without_copies(ag.read(lines * 2)).corpus) == pytest.approx(len(lines), rel=0.02)
 

@@ -86,7 +86,8 @@ def test_the_command(lines, run, tmp_path):
 
 
 def test_copies_share_a_fold_and_so_do_their_groups(lines):
-    texts = [*lines, *lines[:60], *(line.partition(" ")[2] or line for line in lines[60:100])]
+    lines = [f"{line} and so on" for line in lines]
+    texts = [*lines, *lines[:60], *(line.partition(" ")[2] for line in lines[60:100])]
     folds = ag.cross_validate(texts, "additive", 5).assignment
     np.testing.assert_array_equal(folds[200:], folds[:100])
     groups = np.append(np.arange(200), np.arange(100) // 2 + 200)

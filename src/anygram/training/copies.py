@@ -65,10 +65,12 @@ def copy_links(corpus: Corpus, threads: int | None = None) -> tuple[Offsets, Off
     """Pairs of sequences, of which the first is mostly a copy of the second."""
     index = RepeatIndex(corpus, threads)
     runs, offsets = index.runs(), index.offsets
-    # A song that is there twice harms no model, but would flatter it from another fold.
-    rare = runs.number[runs.occurrences() < BOILERPLATE_TIMES]
     copies = _copies(index, runs, corpus.tokenizer.unit in RELATED_UNITS)
-    runs = runs.where(np.isin(runs.number, np.append(rare, copies.number)))
+    chosen = np.isin(runs.number, copies.number)
+    if index.repeating(*_union(copies.start, copies.stop)) <= FORMULAIC:
+        # A song that is there twice harms no model, but would flatter it from another fold.
+        chosen |= runs.occurrences() < BOILERPLATE_TIMES
+    runs = runs.where(chosen)
     first = offsets.searchsorted(runs.start, "right") - 1
     counts = offsets.searchsorted(runs.stop) - first
     run = np.repeat(np.arange(len(counts)), counts)

@@ -21,7 +21,7 @@ POSITION_BITS = 31  # as in repeats.pyx
 WINDOW_BITS = 52  # about six words: most such windows are new, and most escape a copy's edits
 LONGEST_WINDOW = 256
 LEAST_BITS = 60  # in a run that is listed
-SAMPLED = 1 << 21  # windows, beyond which they are sampled more thinly
+SAMPLED = 1 << 22  # windows, beyond which they are sampled more thinly
 # By their own frequencies, a word's letters hold 24 bits and the word 9.5.
 SPELLING = {"char": 0.4, "byte": 0.4}
 
@@ -64,7 +64,7 @@ class RepeatIndex:
         self.information = (scale * -np.log2(shares)).astype(np.float32)
         self.entropy = max(float((shares * self.information).sum()), WINDOW_BITS / LONGEST_WINDOW)
         self.window = math.ceil(WINDOW_BITS / self.entropy)
-        self.stride = stride = min(max(len(ids) / SAMPLED, self.window / 5, 1), self.window)
+        self.stride = stride = min(max(len(ids) / SAMPLED, self.window / 5, 1), self.window / 2 + 0.5)
 
         def sample(start: int) -> Array:
             return sample_windows(ids, start, min(start + BLOCK, len(ids)), self.window, stride)
