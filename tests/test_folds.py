@@ -164,6 +164,9 @@ def test_a_file_that_changed_meanwhile_is_refused(lines, tmp_path):
         result.surprisal()
 
 
-def test_children_s_songs_take_under_2_1_bits_a_note(data):
+def test_children_s_songs_take_under_2_1_bits_a_note(data, run):
     songs = data / "music" / "essen_kinder.txt"
-    assert ag.cross_validate(songs, adapt="sequence", end=False).bits_per_symbol <= 2.10
+    printed = run("folds", songs, "-k", 10, "--adapt", "sequence", "--no-end", "--to", "csv")[1]
+    rows = list(csv.DictReader(io.StringIO(printed)))
+    assert [row["symbol"] for row in rows] == songs.read_text().split()
+    assert np.mean([float(row["bits"]) for row in rows]) <= 2.10
