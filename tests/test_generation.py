@@ -213,6 +213,33 @@ def test_the_prompt_stays_as_written(model):
     assert prose.generate("Well") == "Well, he said."
 
 
+QUOTED = [
+    '"Come in. It is late," said he.',
+    'She said, "No. It is not."',
+    '"Yes."',
+    "It is (not) so.",
+]
+
+
+def test_prose_has_its_marks_matched_and_still_copies_nothing():
+    model = ag.VPYLM.train(QUOTED * 3, unit="prose")
+    assert '"Yes."' in model.generate(count=500, seed=0)
+    for text in model.generate(count=500, seed=0, max_copy=20):
+        assert text and text not in QUOTED
+        assert text.count('"') % 2 == 0
+        assert text.count("(") == text.count(")")
+
+
+def test_a_tune_goes_on_in_pitches_and_is_saved_as_midi(run, tmp_path):
+    pytest.importorskip("symusic")
+    model = ag.Additive.train(["60 62 66 65"], order=2, k=0, unit="midi", intervals=True)
+    assert model.generate("70 72") == "70 72 76 75"
+    model.save(tmp_path / "m.anygram")
+    assert run("generate", tmp_path / "m.anygram", "70 72", "-o", tmp_path / "tune.mid")[0] == 0
+    tune = ag.read(tmp_path / "tune.mid")
+    assert tune.tokenizer.decode(tune.ids) == "70 72 76 75"
+
+
 def test_orders_of_a_sample(models, model):  # noqa: F811
     samples = model.generate("the", count=300, seed=0, orders=True)
     assert [sample.text for sample in samples] == model.generate("the", count=300, seed=0)

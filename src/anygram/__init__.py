@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from anygram.corpus import Tokenizer as Tokenizer
     from anygram.corpus import Vocabulary as Vocabulary
     from anygram.corpus import read as read
+    from anygram.corpus.midi import save_midi as save_midi
     from anygram.errors import AnygramError as AnygramError
     from anygram.errors import AnygramWarning as AnygramWarning
     from anygram.errors import ApproximationWarning as ApproximationWarning
@@ -83,6 +84,7 @@ _HOMES = {
     "predict_table": "analysis.annotation",
     "prune": "models.pruning",
     "read": "corpus",
+    "save_midi": "corpus.midi",
     "score_file": "analysis.selection.files",
     "score_table": "analysis.collection",
     "score_texts": "analysis.collection",

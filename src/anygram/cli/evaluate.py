@@ -7,10 +7,17 @@ from typing import Any
 
 import click
 
-from anygram.cli.common import FILE, adapt_option, echo_table, given, threads_option, whole_numbers
-from anygram.cli.reading import source_options
+from anygram.cli.common import (
+    FILE,
+    adapt_option,
+    echo_table,
+    given,
+    open_model,
+    threads_option,
+    whole_numbers,
+)
+from anygram.cli.reading import source_options, tokenizer_options
 from anygram.errors import OptionError
-from anygram.models.loading import load
 
 
 @click.command("eval")
@@ -25,6 +32,7 @@ from anygram.models.loading import load
     help="Also give how often the next symbol is among the likeliest K.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON object for each model.")
+@tokenizer_options
 @source_options
 @threads_option
 def command(
@@ -34,7 +42,9 @@ def command(
     if compare and (Path("-") in texts or any(text.is_fifo() for text in texts)):
         raise OptionError("--compare reads the text once for each model; save it to a file first")
     paths = [model, *compare]
-    results = [load(path).evaluate(list(texts), **given(options)) for path in paths]
+    cutting = {name: options.pop(name) for name in ("tokenizer", "normalize")}
+    models = (open_model(path, dict(cutting)) for path in paths)
+    results = [each.evaluate(list(texts), **given(options)) for each in models]
     if as_json:
         for result in results:
             fields = {  # JSON has no infinity

@@ -6,11 +6,12 @@ from typing import Any
 
 import click
 
-from anygram.cli.common import FILE, given, threads_option
-from anygram.cli.reading import source_options
+from anygram.cli.common import FILE, OUTPUT, given, open_model, threads_option
+from anygram.cli.reading import source_options, tokenizer_options
 from anygram.corpus.options import source_part
-from anygram.formats.output import printable
-from anygram.models.loading import load
+from anygram.errors import OptionError
+from anygram.formats.files import extension
+from anygram.formats.output import open_output, printable
 
 
 @click.command("generate")
@@ -29,15 +30,33 @@ from anygram.models.loading import load
 @click.option("--tokens", is_flag=True, help="Print each sequence as a JSON array.")
 @click.option("--unknown", is_flag=True, help="Allow <unk>.")
 @click.option("--orders", is_flag=True, help="Show each symbol's context length beneath it.")
+@click.option("-o", "--output", type=OUTPUT, help="A file for the text, or *.mid for a tune.")
+@tokenizer_options
 @source_options
 @threads_option
-def command(model: Path, prompt: str, corpus: tuple[Path, ...], **options: Any) -> None:
+def command(
+    model: Path, prompt: str, corpus: tuple[Path, ...], output: Path | None, **options: Any
+) -> None:
     """Draw random sequences from MODEL, a line each, continuing PROMPT."""
-    loaded, source = load(model), source_part(options)
+    as_midi = output is not None and extension(output) in (".mid", ".midi")
+    if as_midi and (options["count"] != 1 or options["orders"]):
+        raise OptionError("a MIDI file holds one tune; leave out -n and --orders")
+    loaded, source = open_model(model, options), source_part(options)
     sampling = {name: value for name, value in given(options).items() if name not in source}
     if corpus:
         sampling["corpus"] = loaded.tokenizer.corpus(list(corpus), **source)
-    for result in loaded.generate(prompt, **sampling):
-        if options["tokens"]:
-            result = json.dumps(result, ensure_ascii=False)
-        print(result.digits() if options["orders"] else printable(result))
+    results = loaded.generate(prompt, **sampling)
+    if options["orders"]:
+        results = [sample.digits() for sample in results]
+    elif options["tokens"] and not as_midi:
+        results = [json.dumps(tokens, ensure_ascii=False) for tokens in results]
+    if output is None:
+        for result in results:
+            print(result if options["orders"] else printable(result))
+    elif as_midi:
+        from anygram.corpus.midi import save_midi
+
+        save_midi(results[0], output)
+    else:
+        with open_output(output) as file:
+            file.writelines(f"{result}\n".encode() for result in results)

@@ -99,7 +99,7 @@ def generate(
         runs = learned.runs(check_integer("max_copy", max_copy, 1, MAX_CONTEXT) + 1)
     bounded = (temperature != 1 or top_p != 1) and not top_k and _sums_to_one(predictor)
     rules = Rules(predictor, temperature, top_k, top_p, bool(unknown), runs, bounded)
-    writer = _Writer(tokenizer, prompt, context)
+    unit = tokenizer.rules
     given = _prompt_symbols(tokenizer, prompt, context) if tokens else []
 
     def batch(numbers: Offsets, attempt: int) -> Batch:
@@ -110,12 +110,14 @@ def generate(
         symbols = tokenizer.vocabulary.symbols(ids)
         drawn = [symbols[begin:end] for begin, end in spans.tolist()]
         if tokens:
-            return passed, [given + each for each in drawn] if given else drawn
-        texts = writer.texts(drawn)
-        if runs is not None and longest and tokenizer.unit == "prose":  # matching marks edits it
-            reread = tokenizer.texts(texts, threads=1)
-            skipped = max(len(tokenizer.ids_of(writer.prompt)) - 1, 1)
-            passed &= ~runs.copies(reread.ids, reread.rows, skipped)
+            return passed, [unit.tokens(given + each) for each in drawn]
+        texts = [unit.continued(prompt, each) for each in drawn]
+        if unit.name == "prose" and longest:  # matching its marks adds some and drops others
+            passed &= np.fromiter(map(bool, texts), bool) | (shortest == 0)
+            if runs is not None:
+                reread = tokenizer.texts(texts, threads=1)
+                skipped = max(len(tokenizer.texts([prompt]).ids) - 1, 1)
+                passed &= ~runs.copies(reread.ids, reread.rows, skipped)
         if not orders:
             return passed, texts
         lengths = _orders(predictor, tokenizer, context, ids, spans, [seed, *stream])
@@ -126,7 +128,7 @@ def generate(
         faults = [f"did not end within max_length={longest}"] * bool(whole)
         faults += [f"was a copy under max_copy={max_copy}"] * (runs is not None)
         raise OptionError(
-            f"each of {HOPELESS_FAILURES:,} sequences {' or '.join(faults)};"
+            f"each of {HOPELESS_FAILURES:,} sequences {' or '.join(faults) or 'was empty'};"
             " loosen the limits, or draw more freely with a higher temperature"
         )
     return results[0] if count is None else results
@@ -191,29 +193,6 @@ def _sums_to_one(predictor: Predictor) -> bool:
         totals = [predictor.distribution(np.array(ids, np.uint32)).sum() for ids in contexts]
         _normalised[predictor] = all(abs(total - 1) < SUM_TOLERANCE for total in totals)
     return _normalised[predictor]
-
-
-class _Writer:
-    """Puts continuations after a prompt, which stays as the user wrote it."""
-
-    def __init__(self, tokenizer: Tokenizer, prompt: Any, context: Ids) -> None:
-        self.join = tokenizer.rules.join
-        separator = " " * (" " in self.join(["1", "2"]))  # whether joining brings its own spaces
-        if isinstance(prompt, bytes):
-            prompt = prompt.decode(errors="replace")
-        elif not isinstance(prompt, str):
-            prompt = self.join([str(token) for token in prompt])
-        last = context[1:][-2:]  # enough to settle the spacing
-        self.tail = tokenizer.vocabulary.symbols(last[last < len(tokenizer.vocabulary)])
-        self.skip = len(self.join(self.tail))
-        self.prompt = prompt.rstrip() if separator and self.tail else prompt
-        if prompt and not self.tail and not prompt[-1].isspace():
-            self.prompt += separator
-
-    def texts(self, drawn: list[list[str]]) -> list[str]:
-        if not self.prompt:
-            return list(map(self.join, drawn))
-        return [self.prompt + self.join(self.tail + symbols)[self.skip :] for symbols in drawn]
 
 
 def _prompt_symbols(tokenizer: Tokenizer, prompt: Any, context: Ids) -> list[str]:

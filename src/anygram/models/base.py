@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from anygram.models.export import Export
     from anygram.models.saving import Rounding
 
-SHORT_TEXT = 4096  # characters scored without the machinery of a batch
+SHORT_TEXT = 4096  # characters or tokens scored without the machinery of a batch
+_QUICK = (str, tuple)
 
 
 class Model(Generating):
@@ -84,9 +85,13 @@ class Model(Generating):
         threads: int | None = None,
         **source: Unpack[SourceOptions],
     ) -> float | Floats:
-        """The natural-log probability of a text, end included, or an array of them for a batch."""
-        if adapt is None and not source and type(text) is str and len(text) < SHORT_TEXT:
-            return self.predictor.log_probability(self.tokenizer.ids_of(text))
+        """The natural-log probability of a text, end included, or an array of them for a batch.
+
+        Under a model whose training text had <unk>, an unknown word also pays for its spelling.
+        """
+        if adapt is None and not source and isinstance(text, _QUICK) and len(text) < SHORT_TEXT:
+            ids, spelling = self.tokenizer.ids_and_spelling(text)
+            return self.predictor.log_probability(ids) - spelling
         corpus = self.tokenizer.texts(text, threads=threads, **source)
         totals = self.score_rows(corpus, adapt, threads)
         return totals if is_batch(text) else float(totals[0])
@@ -96,9 +101,14 @@ class Model(Generating):
     ) -> Floats:
         """The log probability of each row of a corpus that this model's tokeniser has read."""
         if adapt is None or len(corpus.ids) == 0:
-            return scoring.log_sums(self.predictor, corpus.ids, corpus.rows, threads)
-        logs = scoring.logarithm(self.probabilities(corpus, adapt, threads))
-        return np.add.reduceat(logs, corpus.rows[:-1])
+            totals = scoring.log_sums(self.predictor, corpus.ids, corpus.rows, threads)
+        else:
+            logs = scoring.logarithm(self.probabilities(corpus, adapt, threads))
+            totals = np.add.reduceat(logs, corpus.rows[:-1])
+        if corpus.spelling.any():
+            rows = corpus.rows.searchsorted(corpus.oov, "right") - 1
+            totals -= np.bincount(rows, corpus.spelling, len(totals))
+        return totals
 
     def probabilities(
         self, corpus: Corpus, adapt: str | None = None, threads: int | None = None
@@ -180,7 +190,7 @@ class Model(Generating):
         **source: Unpack[SourceOptions],
     ) -> prediction.Predictions:
         """The likeliest symbols after each text or row, and their probabilities, as arrays."""
-        corpus = self.tokenizer.texts(contexts, threads=threads, **source)
+        corpus = self.tokenizer.texts(contexts, threads=threads, trim=False, **source)
         return prediction.after_rows(self.predictor, corpus, top, start, threads)
 
     # fmt: off
@@ -272,21 +282,34 @@ class Model(Generating):
         order: int | None = None,
         extra_bigrams: int | None = None,
         space: str | None = None,
+        memory: str | int | None = None,
+        scratch: str | os.PathLike[str] | None = None,
         threads: int | None = None,
         **source: Unpack[SourceOptions],
     ) -> "Export | Rounding | None":
         """Writes a model file, or ARPA if the name says so.
 
         `keep_text` attaches the training text. `quantize` rounds the weights to so many bits. What
-        that or an export cost is returned, as measured on `text`. `order`, `extra_bigrams` and
-        `space` are for ARPA: see `anygram.models.export.export`.
+        that or an export cost is returned, as measured on `text`. The options from `order` to
+        `scratch` are for ARPA: see `anygram.models.export.export`.
         """
         from anygram.models import saving
 
         if text is not None:
             text = self.tokenizer.corpus(text, threads=threads, **source)
-        arpa = saving.ArpaOptions(order, extra_bigrams, space)
+        arpa = saving.ArpaOptions(order, extra_bigrams, space, memory, scratch)
         return saving.save(self, path, keep_text, quantize, text, arpa, threads, bool(source))
+
+    def with_tokenizer(self, tokenizer: Any = None, *, normalize: str | None = None) -> Self:
+        """The same model, reading raw text as the text that it learned was prepared.
+
+        `tokenizer` is a SentencePiece or Hugging Face tokeniser, or its file. `normalize="ccnet"`
+        first normalises the text as CCNet does.
+        """
+        twin = object.__new__(type(self))  # copy.copy would drop the training text, as pickles do
+        vars(twin).update(vars(self))
+        twin.tokenizer = self.tokenizer.attach(tokenizer, normalize=normalize)
+        return twin
 
     def stored(self, keep_text: bool | None = None) -> tuple[dict[str, Any], dict[str, Array]]:
         """The settings and arrays that a file or a pickle holds, besides those of the parts.

@@ -27,7 +27,7 @@ cdef object smoothed(counts, lower):
     distinct = np.count_nonzero(counts, axis=-1, keepdims=True)
     totals = counts.sum(axis=-1, keepdims=True) + distinct
     # After a byte that was never seen, the script is foreign and any byte is as likely.
-    return np.where(totals > 0, (counts + distinct * lower) / np.maximum(totals, 1), 1 / 256)
+    return np.where(totals > 0, (counts + distinct * lower) / np.maximum(totals, 1), 1.0 / 256)
 
 
 @cython.final
@@ -45,7 +45,7 @@ cdef class Speller:
                 counts[previous, lexicon.table.data[place]] += 1
                 previous = lexicon.table.data[place]
             counts[previous, <uint8_t>EDGE] += 1
-        probabilities = smoothed(pairs, smoothed(pairs.sum(axis=0), 1 / 256))
+        probabilities = smoothed(pairs, smoothed(pairs.sum(axis=0), 1.0 / 256))
         costs = np.ceil(-np.log(probabilities) / NATS)  # up, so that spellings sum to at most one
         self.costs = np.minimum(costs, 0xFFFF).astype(np.uint16)
 
