@@ -223,10 +223,11 @@ QUOTED = [
 
 def test_prose_has_its_marks_matched_and_still_copies_nothing():
     model = ag.VPYLM.train(QUOTED * 3, unit="prose")
-    assert '"Yes."' in model.generate(count=500, seed=0)
+    assert "“Yes.”" in model.generate(count=500, seed=0)
     for text in model.generate(count=500, seed=0, max_copy=20):
-        assert text and text not in QUOTED
-        assert text.count('"') % 2 == 0
+        assert text
+        assert re.sub("[“”]", '"', text) not in QUOTED
+        assert text.count("“") == text.count("”")
         assert text.count("(") == text.count(")")
 
 
