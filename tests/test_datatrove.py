@@ -10,6 +10,7 @@ import pytest
 FOLDER = Path(__file__).parent / "binaries"
 PIPELINE = """
 import sys
+from importlib.metadata import distribution
 from datatrove.executor import LocalPipelineExecutor
 from datatrove.pipeline.readers import JsonlReader
 from datatrove.pipeline.stats import CCNetPerplexityStats
@@ -21,7 +22,7 @@ perplexity.cached_asset_path_or_download = lambda url: model if url.endswith(".b
 stats = CCNetPerplexityStats(f"{output}/stats", "local", "en", groups_to_compute=["summary"])
 steps = [JsonlReader(documents), stats, JsonlWriter(f"{output}/rows", compression=None)]
 LocalPipelineExecutor(steps, logging_dir=f"{output}/logs").run()
-print(sys.modules["kenlm"].__name__)
+print(sys.modules["kenlm"].__name__, "stand_ins" in str(distribution("kenlm").locate_file("")))
 """
 
 
@@ -29,13 +30,13 @@ def perplexities(launcher, folder, name):
     models = FOLDER / "ccnet.bin", FOLDER / "ccnet.sp.model"
     command = [sys.executable, *launcher, folder / "run.py", folder / "in", folder / name, *models]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert done.stdout.split() == [name], done.stderr
+    assert done.stdout.split() == [name, str(bool(launcher))], done.stderr
     rows = map(json.loads, (folder / name / "rows" / "00000.jsonl").read_bytes().splitlines())
     return [row["metadata"]["ccnet_perplexity_local_en"] for row in rows]
 
 
 def test_statistics_are_those_of_kenlm(english, tmp_path):
-    for module in "datatrove", "kenlm", "sentencepiece":
+    for module in "datatrove.pipeline.stats", "kenlm", "sentencepiece":
         pytest.importorskip(module)
     (tmp_path / "run.py").write_text(PIPELINE)
     (tmp_path / "in").mkdir()

@@ -112,7 +112,7 @@ def _reopened(path: str, mark: tuple[int, int], rules: Any) -> KenLMBinary:
         raise FileError(f"cannot read {path}: {error.strerror}; {remedy}") from error
     if _mark(model.arrays["file"]) != mark:
         raise FormatError(f"{path} has changed; {remedy}")
-    return KenLMBinary(Tokenizer(rules, model.vocabulary), model.settings, model.arrays)
+    return KenLMBinary(model.tokenizer.with_rules(rules), model.settings, model.arrays)
 
 
 @contextmanager
