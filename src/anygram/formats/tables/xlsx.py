@@ -10,7 +10,6 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 
 from anygram.errors import InputError, require
-from anygram.formats.files import extension
 from anygram.formats.tables import arrays
 from anygram.formats.tables.layout import SAMPLE_ROWS, column_names, header_row
 from anygram.formats.tables.lines import spelled
@@ -37,11 +36,8 @@ def read_xlsx(stream: BinaryIO, source: str, options: TableOptions) -> Iterator[
         names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == shown]
         if options.sheet is not None and options.sheet not in book.sheet_names:
             raise InputError(f"{source} has no sheet {options.sheet!r}; it has {listed(names)}")
-        merges = extension(source) != ".ods"
-        grids = {
-            name: _grid(book.get_sheet_by_name(name, load_merged_cells=merges))
-            for name in (names if options.sheet is None else [options.sheet])
-        }
+        wanted = names if options.sheet is None else [options.sheet]
+        grids = {name: _grid(calamine, book, name) for name in wanted}
     except calamine.CalamineError as error:
         raise InputError(f"{source} is not a readable workbook ({error}); save it again") from error
     sheets = {name: sheet for name, grid in grids.items() if (sheet := _sheet(grid, options))}
@@ -62,10 +58,15 @@ def read_xlsx(stream: BinaryIO, source: str, options: TableOptions) -> Iterator[
         yield partial(Rows, table, source, partial(_place, name, numbers))
 
 
-def _grid(sheet: Any) -> list[list[Any]]:
+def _grid(calamine: Any, book: Any, name: str) -> list[list[Any]]:
     """The cells, with the value of one that is merged downwards in each of its rows."""
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        merges = sheet.merged_cell_ranges
+    except calamine.MergedCellsNotSupported:
+        sheet, merges = book.get_sheet_by_name(name, load_merged_cells=False), []
     grid: list[list[Any]] = sheet.to_python(skip_empty_area=False)
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, right) in merges:
         for row in grid[top + 1 : bottom + 1] if left == right else ():
             row[left : left + 1] = grid[top][left : left + 1]
     return grid
