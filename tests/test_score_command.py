@@ -123,7 +123,7 @@ def test_a_fasta_record_is_one_row(run, genome, tmp_path):
 @pytest.mark.parametrize("name", ["kept.fa.gz", "kept.mid"])
 @pytest.mark.parametrize("flags", [[], ["--no-scores"]])
 def test_rows_are_not_passed_off_as_records(run, genome, tmp_path, name, flags):
-    reads = write(tmp_path / "reads.fq", ["@name", "ACGT", "+", "IIII"])
+    reads = write(tmp_path / "reads.txt", ["ACGT"])
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     status, _, err = run(
         "score", genome, reads, "--max-perplexity", 99, *flags, "-o", tmp_path / name

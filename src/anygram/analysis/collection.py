@@ -11,7 +11,6 @@ from anygram.corpus import Corpus, is_batch
 from anygram.corpus.options import SourceOptions
 from anygram.errors import InputError, check_path
 from anygram.formats.files import FileName
-from anygram.formats.tables.jsonl import without_surrogates
 from anygram.formats.tables.options import is_table
 from anygram.inference.rows.batch import Added, Batch
 from anygram.inference.rows.output import collect_rows
@@ -52,13 +51,7 @@ def score_texts(
             absent = np.fromiter((v is None or (type(v) is float and v != v) for v in texts), bool)
             values[absent] = ""
             texts = values.tolist()
-    try:
-        corpus = model.tokenizer.texts(texts, threads=threads)
-    except InputError as error:
-        if not isinstance(error.__cause__, UnicodeEncodeError):
-            raise
-        texts = [without_surrogates(text) if isinstance(text, str) else text for text in texts]
-        corpus = model.tokenizer.texts(texts, threads=threads)
+    corpus = model.tokenizer.texts(texts, threads=threads)
     return score_columns(model, corpus, absent, adapt, threads)
 
 

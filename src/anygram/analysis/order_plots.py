@@ -52,12 +52,14 @@ def save_surprisal(
     pieces = []
     for batch, added in results:
         columns = added.columns
-        if batch.order is not None and batch.cells is not None:
+        if batch.order is not None and isinstance(batch.part, tuple):
             columns = {name: values[batch.order] for name, values in columns.items()}
-            columns["symbol"] = np.array(list(map(str, batch.cells[0])), object)
+            columns["symbol"] = np.array(list(map(str, batch.part[0])), object)
         pieces.append(columns)
     names = {"bits", "entropy", "symbol", "word"} & set(pieces[0])
     whole = {name: np.concatenate([piece[name] for piece in pieces]) for name in names}
+    if "symbol" in whole and len(whole["bits"]) <= MOST_LABELS:
+        whole["symbol"] = np.array([*map(results[0][0].tokenizer.rules.label, whole["symbol"])])
     scored = ~np.isnan(whole["bits"])
     save_figure(plot_surprisal({name: whole[name][scored] for name in names}, window), path)
 

@@ -8,7 +8,7 @@ import click
 from anygram.analysis.annotation import orders_table
 from anygram.analysis.order_plots import save_figure
 from anygram.cli import columns
-from anygram.cli.common import FILE, given, threads_option
+from anygram.cli.common import FILE, threads_option
 from anygram.errors import OptionError
 from anygram.formats.output import open_output
 from anygram.formats.tables.options import TableOptions, table_format
@@ -39,7 +39,7 @@ def command(
             raise OptionError("rows and pictures each read the text; save it in a file first")
         orders_table(loaded, texts, output, to=to, prefix=prefix, **options)
     if digits or hinton or histogram:
-        found = loaded.orders(texts, **given(options) | {"leave_out": options["leave_out"]})
+        found = loaded.orders(texts, **options)
         if hinton is not None:
             save_figure(found.hinton(), hinton)
         if histogram is not None:

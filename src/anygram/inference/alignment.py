@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from anygram.corpus import Corpus, Tokenizer
+from anygram.corpus.options import SourceOptions
 from anygram.corpus.parts import Integers, Lines, Tokens
 from anygram.corpus.tokenizer import concatenated
 from anygram.errors import InputError, check_choice
@@ -101,7 +102,7 @@ class Alignment:
         self._leading = _places(corpus, positions) | {"symbol": spellings(batch)[positions]}
         self._rows = self._leading["sequence"]
         self._leading["sequence"] = self._rows + batch.first
-        if (texts := batch.texts()) is not None and hasattr(batch.tokenizer, "spans"):
+        if (texts := batch.texts()) is not None:
             starts, stops = batch.tokenizer.spans(texts)
             self._trailing = {"start": starts[positions], "end": stops[positions]}
 
@@ -126,8 +127,8 @@ class Alignment:
 
     def _by_member(self, order: Offsets) -> None:
         batch = self.batch
-        assert batch.rows is not None and batch.cells is not None and batch.ends is not None
-        tokens, ends = batch.cells[0], batch.ends
+        assert batch.rows is not None and isinstance(batch.part, Tokens | Integers)
+        tokens, ends = batch.part[0], batch.part.ends
         if (texts := batch.texts()) is not None:  # the tokens, with a space after each
             stops = np.cumsum(np.fromiter(map(len, tokens), np.int64, len(tokens)) + 1)
             sizes = np.diff(ends, prepend=0)
@@ -171,13 +172,15 @@ class Alignment:
 def spellings(batch: Batch) -> Array:
     """The symbols of a batch's corpus, as the input had them."""
     part = batch.part
+    if (texts := batch.texts()) is not None:
+        return batch.tokenizer.spellings(texts)
     if isinstance(part, Tokens | Integers):
         bounds = np.append(0, part.ends).tolist()
         return batch.tokenizer.spellings(
             list(map(part[0].__getitem__, map(slice, bounds, bounds[1:])))
         )
     if isinstance(part, Lines):
-        return batch.tokenizer.spellings(batch.texts() or part.data.split(b"\n")[:-1])
+        return batch.tokenizer.spellings(part.data.split(b"\n")[:-1])
     return batch.tokenizer.spellings(part if isinstance(part, Corpus) else part.texts)
 
 
@@ -202,11 +205,9 @@ def aligned(
     tokenizer: Tokenizer,
     texts: Any,
     threads: int | None,
-    encoding: str | None = None,
-    **others: Any,
+    options: SourceOptions,
 ) -> tuple[Corpus, Offsets, dict[str, Array]]:
     """Texts as one corpus, its scored positions, and the columns that place them in the input."""
-    options: Any = {"encoding": encoding, **others}
     batches = [batch for batch, _ in RowSource(tokenizer, texts, options).map(_read, threads)]
     corpora = [batch.corpus for batch in batches]
     corpus = concatenated(tokenizer, corpora)

@@ -1,13 +1,14 @@
 """How long a context each symbol came from."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from anygram._core.predict import depths
 from anygram._core.predict.predictor import Predictor
 from anygram.corpus import Corpus, Tokenizer
+from anygram.corpus.options import SourceOptions
 from anygram.errors import OptionError, check_integer
 from anygram.formats.output import printable
 from anygram.inference.alignment import aligned
@@ -82,7 +83,7 @@ def orders(
     leave_out: bool | None = None,
     longest: int = 24,
     threads: int | None = None,
-    encoding: str | None = None,
+    **options: Unpack[SourceOptions],
 ) -> Orders:
     """The posterior over each symbol's context length, from 0 to `longest` and more.
 
@@ -92,7 +93,7 @@ def orders(
     width = check_integer("longest", longest, 1, MAX_CONTEXT) + 1
     if leave_out not in (None, True, False):
         raise OptionError(f"leave_out must be True, False or None, not {leave_out!r}")
-    corpus, positions, columns = aligned(tokenizer, texts, threads, encoding)
+    corpus, positions, columns = aligned(tokenizer, texts, threads, options)
     posterior, expected, left_out = posteriors(
         predictor, corpus, positions, width, threads, learned, leave_out
     )

@@ -9,7 +9,7 @@ import numpy as np
 from anygram._core.predict.predictor import Predictor
 from anygram.corpus import Corpus, Tokenizer
 from anygram.corpus.options import SourceOptions
-from anygram.errors import check_choice
+from anygram.errors import InputWarning, check_choice
 from anygram.inference import adaptation
 from anygram.inference.alignment import LEVELS, Alignment, Sum
 from anygram.inference.entropy import entropies
@@ -96,6 +96,7 @@ def bits_of(
         if learned is not None and batch.first == 0 and _warn_if_learned(learned, corpus):
             learned = None
         nats = 0 - logarithm(adaptation.probabilities(predictor, corpus, adapt, threads))
+        nats[corpus.oov] += corpus.spelling
         if batch.absent is not None:
             nats[np.repeat(batch.absent, np.diff(corpus.rows))] = np.nan
         yield batch, nats / np.log(2)
@@ -110,6 +111,7 @@ def _warn_if_learned(learned: TrainingText, corpus: Corpus) -> bool:
         warnings.warn(
             f"{share:.0%} of this text is in the model's training text, where surprisal is too low;"
             " `anygram folds` gives each symbol's under a model that did not see it",
+            InputWarning,
             stacklevel=2,
         )
     return bool(share >= LEARNED_SHARE)

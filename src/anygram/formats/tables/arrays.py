@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from anygram._core.text.rows import Style, compose
 from anygram.symbols import Array, Offsets
 
 Spans = tuple[Array, Offsets, Offsets]  # bytes, and each text's start (-1 if null) and stop
@@ -103,6 +104,19 @@ def from_ends(data: Array, ends: Offsets) -> Any:
     """The strings that lie end to end in some UTF-8."""
     buffers = [None, pa.py_buffer(np.append(0, ends)), pa.py_buffer(data)]
     return pa.Array.from_buffers(TEXT, len(ends), buffers)
+
+
+def line_spans(lines: bytes, rows: Offsets | None = None) -> Spans:
+    """Where some lines lie, by default all, without their line feeds."""
+    data = np.frombuffer(lines, np.uint8)
+    stops = np.flatnonzero(data == 10)
+    starts = np.append(0, stops + 1)[:-1]
+    return (data, starts, stops) if rows is None else (data, starts[rows], stops[rows])
+
+
+def from_lines(lines: bytes, rows: Offsets | None = None) -> Any:
+    found = line_spans(lines, rows)
+    return from_ends(*compose(len(found[1]), [(Style.VERBATIM, *found)], [b"", b""], ord("\t")))
 
 
 def as_text(column: Any) -> Any:

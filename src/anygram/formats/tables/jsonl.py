@@ -23,7 +23,6 @@ from anygram.symbols import Array
 
 LARGEST_DOCUMENT = 1 << 28  # bytes of JSON that is not in lines, and so is parsed whole
 SAMPLE_LINES = 100
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class JsonRows(Rows):
@@ -173,10 +172,7 @@ def _table(lines: Any) -> Any:
         rows = list(map(json.loads, bytes(lines).split(b"\n")[:-1]))
         names = dict.fromkeys(chain.from_iterable(rows))
         return pa.table(
-            {
-                without_surrogates(name): any_values([row.get(name) for row in rows])
-                for name in names
-            }
+            {_valid(name): any_values([row.get(name) for row in rows]) for name in names}
         )
 
 
@@ -187,14 +183,14 @@ def any_values(values: list[Any]) -> Any:
     except (pa.ArrowException, OverflowError, UnicodeError):
         dump = partial(json.dumps, ensure_ascii=False, default=str)
         texts = [
-            v if v is None or v != v else without_surrogates(v if isinstance(v, str) else dump(v))
+            v if v is None or v != v else _valid(v if isinstance(v, str) else dump(v))
             for v in values
         ]
         return pa.array(texts, pa.string(), from_pandas=True)
 
 
-def without_surrogates(text: str) -> str:
-    return _SURROGATE.sub("\ufffd", text)
+def _valid(text: str) -> str:
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _without_times(kind: Any) -> Any:

@@ -60,7 +60,12 @@ def _in_file(path: FileName, options: TableOptions) -> Iterator[Parse]:
                 yield from xlsx.read_xlsx(stream, source, options)
         return
     # The JSON scanner checks the UTF-8 itself, so that a bad byte costs one row and not the file.
-    chunks = text_chunks(path, options.encoding, strict=kind != "jsonl")
+    chunks = text_chunks(
+        path,
+        options.encoding,
+        strict=kind != "jsonl",
+        skip_malformed=options.on_malformed is not None,
+    )
     first = next(chunks, b"\n")
     chunks = chain([first], chunks)
     if kind == "jsonl" or (kind == "auto" and first.lstrip()[:1] in (b"{", b"[")):

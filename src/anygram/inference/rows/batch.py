@@ -4,17 +4,15 @@ import dataclasses
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from anygram.corpus import Corpus, Tokenizer
-from anygram.corpus.parts import Integers, Lines, Part, Texts, Tokens
-from anygram.formats.tables.cells import Cells, TextCells
+from anygram.corpus.biology import Records
+from anygram.corpus.options import SourceOptions
+from anygram.corpus.parts import Lines, Part, Texts, Tokens
+from anygram.corpus.sources import shaped
+from anygram.formats.tables.cells import TextCells
 from anygram.formats.tables.rows import Rows
 from anygram.symbols import Array, Offsets
-
-# Units that cut a word further, so that a table's words are first joined into running text.
-_FINER_THAN_WORDS = ("prose", "char", "byte", "huggingface", "sentencepiece")
 
 
 @dataclasses.dataclass
@@ -22,6 +20,7 @@ class Batch:
     """Each row of `corpus` is a row of `rows`; or, if there is an `order`, a group of them."""
 
     tokenizer: Tokenizer
+    options: SourceOptions  # those that `part` has still to be shaped by
     part: Part | Corpus
     rows: Rows | None = None  # a table's rows or a file's records; plain text has none
     field: str | None = None  # their column of text
@@ -31,7 +30,7 @@ class Batch:
     file: str | None = None  # where there are several
     source: int = 0  # which of the files it is from
     first: int = 0  # the rows of the corpus before it in its file; set only by iteration
-    cells: Cells | None = None  # what `part` was made from, in a table
+    records: Records | None = None
     _corpus: Corpus | None = None
 
     @property
@@ -42,12 +41,10 @@ class Batch:
         return self._corpus
 
     def corpus_for(self, tokenizer: Tokenizer) -> Corpus:
-        part = self.part
-        if isinstance(part, Corpus):
-            return tokenizer.texts(part)
-        if self.cells is not None and tokenizer is not self.tokenizer:
-            part = part_of(self.cells, tokenizer, self.order is not None)
-        return tokenizer.rows_of(part)
+        if isinstance(self.part, Corpus):
+            return tokenizer.texts(self.part)
+        tokenizer = tokenizer.reading(self.options)
+        return tokenizer.rows_of(shaped(self.part, tokenizer.rules, self.options))
 
     def __len__(self) -> int:
         part = self.part
@@ -59,10 +56,16 @@ class Batch:
 
     def texts(self) -> list[str] | None:
         """Each row of the corpus as it was typed, unless it came already cut into tokens."""
-        if isinstance(self.part, Lines):
-            return TextCells(self.part.data).texts() if _is_utf8(self.part.data) else None
-        if isinstance(self.part, Texts) and all(type(t) is str for t in self.part.texts[:1]):
-            return self.part.texts
+        part = self.part
+        if isinstance(part, Corpus):
+            return None
+        part = shaped(part, self.tokenizer.rules, self.options)
+        if isinstance(part, Tokens) and self.tokenizer.rules.wraps:  # running text cuts any token
+            part = part.joined()
+        if isinstance(part, Lines):
+            return TextCells(part.data).texts() if _is_utf8(part.data) else None
+        if isinstance(part, Texts) and all(isinstance(text, str) for text in part.texts[:1]):
+            return part.texts
         return None
 
     def leaders(self) -> Offsets | None:
@@ -93,22 +96,6 @@ class Added(NamedTuple):
     members: bool = False
     with_text: bool | None = None  # by default a table keeps its text, and other input does not
     exact: tuple[str, ...] = ()  # columns of floats that are not to be written to six places
-
-
-def part_of(cells: Cells, tokenizer: Tokenizer, grouped: bool) -> Part:
-    if isinstance(cells, TextCells):
-        as_lines = tokenizer.rules.plain or not cells.lines
-        return Lines(cells.lines, False) if as_lines else Texts(cells.texts())
-    if isinstance(cells.tokens, np.ndarray):
-        return Integers(cells.tokens, cells.ends)
-    if (
-        grouped
-        and tokenizer.unit in _FINER_THAN_WORDS
-        and max(map(len, cells.tokens), default=0) > 1
-    ):
-        lists = pa.LargeListArray.from_arrays(np.append(0, cells.ends), pa.array(cells.tokens))
-        return Texts(pc.binary_join(lists, " ").to_pylist())
-    return Tokens(cells.tokens, cells.ends)
 
 
 def _is_utf8(data: bytes) -> bool:

@@ -15,10 +15,11 @@ from anygram.formats.files import FileName, extension
 from anygram.formats.guard import check_output
 from anygram.formats.tables import arrays
 from anygram.formats.tables.jsonl import JsonRows
-from anygram.formats.tables.options import TABLE_FORMATS, is_table, taken_name
+from anygram.formats.tables.options import EXTENSIONS, TABLE_FORMATS, is_table, taken_name
 from anygram.formats.tables.settling import settled
 from anygram.formats.tables.writing import Piece, output_format, render, write_pieces
 from anygram.inference.rows.batch import Added, Batch
+from anygram.inference.rows.records import record_lines
 from anygram.inference.rows.source import RowSource
 from anygram.parallel import thread_map
 from anygram.symbols import Offsets
@@ -37,27 +38,37 @@ def write_rows(
 ) -> None:
     """Writes each batch's rows beside their new columns, in constant memory.
 
-    The format is `to`, or that of the output's name, or `default`, or that of the input.
+    The format is `to`, or that of the output's name, or `default`, or that of the input. Scored
+    records can also be written as FASTA or FASTQ, which have no room for the scores.
     """
     check_output(output, source.paths)
-    if records := KINDS.get(extension(output)):
-        raise OptionError(f"{records.upper()} is read but not written; try -o scores.tsv")
+    named = KINDS.get(extension(output))
     output_format(output, to, "tsv")  # so that a wrong name is refused before the work
     results = iter(results)
-    first = next(results)
-    sniffed = "jsonl" if isinstance(first[0].rows, JsonRows) else "tsv"
+    first = batch, added = next(results)
+    if named == "midi" or (named and (to or not _only_scores(added))):
+        raise OptionError(f"these rows cannot be written as {named.upper()}; try -o scores.tsv")
+    as_they_came = not (added.columns or to or extension(output) in EXTENSIONS)
+    if named is None and as_they_came and batch.records is not None:
+        named = "fastq" if batch.records.qualities else "fasta"
+    sniffed = "jsonl" if isinstance(batch.rows, JsonRows) else "tsv"
     kind = next((kind for kind in source.kinds if kind in TABLE_FORMATS), sniffed)
     format = output_format(output, to, default or kind)
 
     def work(result: tuple[Batch, Added]) -> Piece:
         batch, added = result
         rows = batch.rows
+        if named is not None:
+            return Piece(lines=record_lines(batch.records, added.rows, named))
         if format == "jsonl" and isinstance(rows, JsonRows) and added.with_text is not False:
             exact = tuple(source.prefix + name for name in added.exact)
             chosen = _table_rows(batch, added)
             return Piece(lines=rows.spliced(_new(source, batch, added), chosen, exact))
-        if rows is None and not added.columns and to is None and format == "tsv":
-            return Piece(lines=_lines(batch, added.rows))
+        if rows is None and as_they_came:
+            spans = arrays.line_spans(_text_lines(batch), added.rows)
+            return Piece(
+                lines=compose(len(spans[1]), [(Style.VERBATIM, *spans)], [b"", b"\n"], 9)[0]
+            )
         return render(joined(source, batch, added), format)
 
     write_pieces(thread_map(work, chain([first], results), threads), output, format)
@@ -84,11 +95,14 @@ def collect_rows(source: RowSource, results: Results) -> Any:
 def joined(source: RowSource, batch: Batch, added: Added) -> Any:
     """A batch's rows beside their new columns, as an Arrow table."""
     columns = _new(source, batch, added)
-    if batch.rows is None and added.with_text:
-        columns["text"] = _texts(batch, added.rows)
     base = None if batch.rows is None else _carried(source, batch, added)
     exact = tuple(source.prefix + name for name in added.exact)
     return arrays.table_of(columns, base, (*exact, "text"))
+
+
+def _only_scores(added: Added) -> bool:
+    """Whether the new columns are a row's scores, which may have served only to choose it."""
+    return not added.columns or "perplexity" in added.columns
 
 
 def _table_rows(batch: Batch, added: Added) -> Offsets | None:
@@ -107,9 +121,7 @@ def _drops_text(source: RowSource, batch: Batch, added: Added) -> bool:
 def _carried(source: RowSource, batch: Batch, added: Added) -> Any:
     assert batch.rows is not None
     table = batch.rows.table
-    if not source.is_table:
-        table = table.select(["name", *[batch.field] * bool(added.with_text)])
-    elif _drops_text(source, batch, added) and batch.field in table.column_names:
+    if _drops_text(source, batch, added) and batch.field in table.column_names:
         table = table.drop_columns(batch.field)
     for name in _new(source, batch, added):
         if name in table.column_names:
@@ -123,27 +135,20 @@ def _new(source: RowSource, batch: Batch, added: Added) -> dict[str, Any]:
     if batch.file is not None and columns:
         count = len(next(iter(columns.values())))
         columns = {"file": pa.repeat(batch.file, count)} | columns
-    return {source.prefix + name: values for name, values in columns.items()}
+    columns = {source.prefix + name: values for name, values in columns.items()}
+    if added.with_text and not source.is_table:
+        lines = _text_lines(batch).decode(errors="replace").encode()
+        columns["text"] = arrays.from_lines(lines, added.rows)
+    return columns
 
 
-def _line_spans(batch: Batch, rows: Offsets | None) -> arrays.Spans:
-    part = batch.part
-    if not isinstance(part, Lines):
-        raise OptionError("these rows were not read as lines, so they cannot be written as text")
-    data = np.frombuffer(part.data, np.uint8)
-    stops = np.flatnonzero(data == 10)
-    starts = np.append(0, stops + 1)[:-1]
-    return (data, starts, stops) if rows is None else (data, starts[rows], stops[rows])
-
-
-def _lines(batch: Batch, rows: Offsets | None) -> Any:
-    spans = _line_spans(batch, rows)
-    return compose(len(spans[1]), [(Style.VERBATIM, *spans)], [b"", b"\n"], ord("\t"))[0]
-
-
-def _texts(batch: Batch, rows: Offsets | None) -> Any:
-    spans = _line_spans(batch, rows)
-    return arrays.from_ends(*compose(len(spans[1]), [(Style.VERBATIM, *spans)], [b"", b""], 9))
+def _text_lines(batch: Batch) -> bytes:
+    """Rows that are no table's, a line each."""
+    if isinstance(batch.part, Lines):
+        return batch.part.data
+    if (texts := batch.texts()) is None:
+        texts = map(batch.tokenizer.decode, np.split(batch.corpus.ids, batch.corpus.rows[1:])[:-1])
+    return "".join(text.replace("\n", "\r") + "\n" for text in texts).encode(errors="replace")
 
 
 def _concatenated(pieces: list[dict[str, Any]]) -> dict[str, Any]:

@@ -9,9 +9,11 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 from anygram.corpus import Corpus, Tokenizer
+from anygram.corpus.biology import Records, Residues, records
+from anygram.corpus.kinds import file_kind
 from anygram.corpus.options import SourceOptions, check_source
 from anygram.corpus.parts import Lines
-from anygram.corpus.sources import corpus_files, parts, text_items
+from anygram.corpus.sources import corpus_files, is_tabular, part_of, parts, text_items
 from anygram.errors import OptionError
 from anygram.formats.files import display_name
 from anygram.formats.output import printable
@@ -20,7 +22,8 @@ from anygram.formats.tables.options import TableOptions, is_table, table_format,
 from anygram.formats.tables.reading import read_rows, with_field
 from anygram.formats.tables.rows import Parse, Rows
 from anygram.formats.tables.sequences import Grouped, can_reread, read_groups
-from anygram.inference.rows.batch import Batch, part_of
+from anygram.inference.rows.batch import Batch
+from anygram.inference.rows.records import named_rows
 from anygram.parallel import thread_map
 
 Result = TypeVar("Result")
@@ -48,8 +51,9 @@ class RowSource:
     ) -> None:
         if not (isinstance(prefix, str) and prefix.isprintable()):
             raise OptionError(f"prefix must be printable text, not {prefix!r:.60}")
-        self.tokenizer, self.given, self.whole, self.prefix = tokenizer, source, whole, prefix
+        self.given, self.whole, self.prefix = source, whole, prefix
         self.options = check_source(options)
+        self.tokenizer = tokenizer.reading(options)
         if on_malformed is not None:
             self.options = {**options, "skip_malformed": True}
         self.paths: list[Path] = [] if isinstance(source, str) else corpus_files(source)
@@ -59,12 +63,15 @@ class RowSource:
         )
         if options.get("weight") is not None:
             raise OptionError("weights count in training and evaluation; leave out --weight")
-        self.kinds = [table_format(path, self.table) for path in self.paths]
+        self.kinds = [
+            table_format(path, self.table) if is_tabular(path, options) else None
+            for path in self.paths
+        ]
         self.is_table = is_table(source) or any(self.kinds)
         if self.is_table and not all(self.kinds):
             raise OptionError("the files mix tables and plain text; give each kind by itself")
         if self.table.names_columns and not self.is_table:
-            raise OptionError("plain text has no columns; leave out --field, --group and --sort")
+            raise OptionError("only tables have columns; leave out --field, --group and --sort")
         self.grouped = self.table.group is not None or self.table.sort is not None
 
     def __iter__(self) -> Iterator[Batch]:
@@ -99,10 +106,26 @@ class RowSource:
                 batches, chosen = with_field(read_rows(source, self.table), self.table)
                 yield from (partial(self._of_rows, make, b, str(chosen.field)) for b in batches)
             elif isinstance(source, Corpus):
-                yield partial(make, source)
+                yield partial(make, {}, source)
+            elif (
+                self.paths
+                and isinstance(self.tokenizer.rules, Residues)
+                and file_kind(source, self.options) != "midi"
+            ):
+                found = records(source, self.options)
+                for batch in chain([next(found, Records(b"", b"", b""))], found):
+                    yield partial(self._of_records, make, batch, display_name(source))
             else:
-                found = parts(text_items(source), self.tokenizer.rules, self.options)
-                yield from (partial(make, p) for p in chain([next(found, Lines(b"", True))], found))
+                read = parts(text_items(source), self.tokenizer.rules, self.options)
+                yield from (
+                    partial(make, {}, p) for p in chain([next(read, Lines(b"", True))], read)
+                )
+
+    def _of_records(self, make: Callable[..., Batch], found: Records, source: str) -> Batch:
+        part = Lines(found.sequences, False)
+        if found.sequences and not found.names:  # a bare sequence on each line
+            return make(self.options, part)
+        return make(self.options, part, named_rows(found, source), records=found)
 
     def _name(self, source: Any) -> str | None:
         return printable(display_name(source)) if len(self.paths) > 1 else None
@@ -110,8 +133,7 @@ class RowSource:
     def _of_rows(self, make: Callable[..., Batch], parse: Parse, field: str) -> Batch:
         rows = parse()
         cells = rows.cells(field)
-        part = part_of(cells, self.tokenizer, False)
-        return make(part, rows, rows.name_of(field), cells.absent, cells=cells)
+        return make(self.options, part_of(cells), rows, rows.name_of(field), cells.absent)
 
     def _groups(self) -> Iterator[Task]:
         sources = self.paths or [self.given]
@@ -136,5 +158,5 @@ class RowSource:
 
     def _of_groups(self, grouped: Grouped) -> Batch:
         rows, cells, order, field = grouped
-        part, field = part_of(cells, self.tokenizer, True), rows.name_of(field)
-        return Batch(self.tokenizer, part, rows, field, None, order, cells.ends, cells=cells)
+        part, field = part_of(cells), rows.name_of(field)
+        return Batch(self.tokenizer, self.options, part, rows, field, None, order, cells.ends)
