@@ -123,7 +123,7 @@ def test_times_and_confidences():
     chances = np.eye(4)[[1, 0, 2, 2, 0, 3, 0, 1, 1, 3, 3, 0]]
     chances[5], chances[9], chances[10] = [0, 0, 0.2, 0.8], [0.3, 0, 0, 0.7], [0.1, 0, 0, 0.9]
     words = ctc.build_ctcdecoder(labels).decode_words(chances)
-    assert words == [("ab", 2, 6, pytest.approx(0.8)), ("b", 9, 11, pytest.approx(0.9))]
+    assert words == [("ab", 2, 6, pytest.approx(0.8**0.5)), ("b", 9, 11, pytest.approx(0.9))]
     labels = ["<unk>", "▁a", "b", "▁", ""]
     beam = ctc.build_ctcdecoder(labels).decode_beams(np.eye(5)[[1, 2, 0, 2, 3, 2, 1]])[0]
     assert beam.text_frames == [

@@ -134,3 +134,10 @@ def test_word_errors():
     for _ in range(100):
         first, second = (rng.choice(["a", "b", "cc"], rng.integers(6)).tolist() for _ in range(2))
         assert ctc.word_errors(first, second) == edit_distance(first, second)
+
+
+def test_a_hot_word_that_is_not_said_drives_nothing_out():
+    labels = ["", " ", "a", "b", "c"]
+    chances = np.array([[0, 0, 0.45, 0.55, 0]] + [[0, 0, 0, 0, 1], [1, 0, 0, 0, 0]] * 3)
+    decoder = ctc.build_ctcdecoder(labels)
+    assert decoder.decode(chances, hotwords=["accca"], hotword_weight=20) == "bccc"

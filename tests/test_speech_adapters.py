@@ -102,7 +102,7 @@ processor, logits = processor_with_lm("p"), np.load("x.npy")
 assert processor.language_model.alpha == 0.5 and kenlm.__name__ == "anygram.kenlm"
 assert processor_with_lm("p", "m.anygram").decode(logits) == processor.decode(logits)
 if hasattr(hf.ProcessorMixin, "_get_arguments_from_pretrained"):  # else theirs loads no decoder
-    assert hf.Wav2Vec2ProcessorWithLM.from_pretrained("p").decode(logits) == processor.decode(logits)
+    processor = hf.Wav2Vec2ProcessorWithLM.from_pretrained("p")
 print(processor.decode(logits, output_word_offsets=True).word_offsets[1]["word"])
 print(*processor.batch_decode(np.stack([logits] * 2), hotwords=["NUME"]).text, sep="\\n")
 """

@@ -81,12 +81,9 @@ class BeamSearchDecoderCTC:
             if not isinstance(lm_start_state, State):
                 raise OptionError("lm_start_state must be the last_lm_state of an earlier beam")
             context = lm_start_state.symbols()
-        fusion = Fusion(
-            kernel,
-            *((0, 0, 0) if model is None else model.weights()),
-            self.fitting.hot_words(hotwords),
-            check_weight("hotword_weight", hotword_weight),
-        )
+        alpha, beta, offset = (0, 0, 0) if model is None else model.weights()
+        weight = check_weight("hotword_weight", hotword_weight)
+        fusion = Fusion(kernel, alpha, beta, offset, self.fitting.hot_words(hotwords), weight)
         search = Search(
             fusion,
             check_integer("beam_width", beam_width, 1, MAX_BEAM_WIDTH),
@@ -277,7 +274,7 @@ class BeamSearchDecoderCTC:
     def load_from_hf_hub(cls, model_id: str, cache_dir: str | None = None, **kwargs: Any) -> Self:
         """Downloads a decoder. The other arguments are those of the hub's `snapshot_download`."""
         ours = [cls._ALPHABET_SERIALIZED_FILENAME, f"{cls._LANGUAGE_MODEL_SERIALIZED_DIRECTORY}/*"]
-        download = require("huggingface_hub", "subword").snapshot_download
+        download = require("huggingface_hub", "transformers").snapshot_download
         options = {"allow_patterns": ours, **kwargs}
         return cls.load_from_dir(download(model_id, cache_dir=cache_dir, **options))
 

@@ -64,7 +64,7 @@ class Stream:
         """The best transcript's words, with their frames and confidences."""
         words, spans, confidences, *_ = self._results(1)[0]
         found = zip(words, spans, confidences, strict=True)
-        return [Word(word, *span, confidence) for word, span, confidence in found]
+        return [Word(word, start, end, confidence) for word, (start, end), confidence in found]
 
     def beams(self) -> list[Beam]:
         """The transcripts still in the beam, the best first."""

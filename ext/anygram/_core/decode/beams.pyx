@@ -223,12 +223,13 @@ cdef class Search:
         return results
 
     cdef tuple words(self, const Hypothesis* hypothesis):
-        """A word's confidence is the product of its labels' peak probabilities."""
+        """A word's confidence is the geometric mean of its labels' peak probabilities."""
         cdef const Link* links = <Link*>self.fusion.past.links.data
         cdef const Link* link = &hypothesis.latest
         cdef const Label* label
         cdef list words = [], spans = [], confidences = []
-        cdef int32_t start = 0, stop = 0, place, later = 0  # `later` is the label after the link
+        cdef int32_t start = 0, stop = 0, heard = 0, place
+        cdef int32_t later = 0  # the label after the link
         cdef double peaks = 0
         self.scratch.count = 0  # holds the word in hand, backwards
         while True:
@@ -238,13 +239,13 @@ cdef class Search:
             ):
                 words.append((<char*>self.scratch.data)[:self.scratch.count][::-1].decode())
                 spans.append((start, stop))
-                confidences.append(exp(peaks))
-                self.scratch.count, peaks = 0, 0
+                confidences.append(exp(peaks / heard))
+                self.scratch.count, peaks, heard = 0, 0, 0
             if label == NULL:
                 return words[::-1], spans[::-1], confidences[::-1]
             if label.shown_length:
                 stop = stop if self.scratch.count else link.stop
-                start, peaks = link.start, peaks + link.peak
+                start, peaks, heard = link.start, peaks + link.peak, heard + 1
             for place in range(label.shown_length - 1, -1, -1):
                 if append(&self.scratch, label.shown + place, 1, 1) < 0:
                     raise MemoryError

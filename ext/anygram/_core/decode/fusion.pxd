@@ -24,6 +24,7 @@ cdef struct Hypothesis:
     double acoustic  # log probability, summed over alignments
     double settled  # the weighted scores of the symbols that have ended, and the bonuses
     double score  # both, and a guess at what the unfinished symbol will add
+    double promise  # the part of that guess that is a hot word's bonus
     uint64_t text  # a hash of the text
     uint64_t word  # a hash of its unfinished word
     uint64_t cuts  # a hash of its symbols, since a text may be cut in several ways
@@ -78,7 +79,7 @@ cdef class Fusion:
     cdef bint pay(self, Hypothesis* new, int32_t symbol, bint known) noexcept nogil
     cdef bint end_symbol(self, Hypothesis* new, bint hot) noexcept nogil
     cdef bint end_word(self, Hypothesis* new) noexcept nogil
-    cdef double guess(self, const Hypothesis* new) noexcept nogil
+    cdef double guess(self, const Hypothesis* new, bint warm) noexcept nogil
     cdef void propose(self, Hypothesis* new, const Label* label) noexcept nogil
     cdef void offer(self, Hypothesis* new) noexcept nogil
     cdef uint64_t* slot_of(self, uint64_t key) noexcept nogil

@@ -158,7 +158,7 @@ cdef class Fusion:
             new.settled += self.alpha * find_arc(
                 &self.past, self.fit.predictor, &new.history, END
             ).log_prob
-        new.score, new.last = new.acoustic + new.settled, self.fit.blank
+        new.score, new.promise, new.last = new.acoustic + new.settled, 0, self.fit.blank
         self.recombine = False
         self.offer(&new)
         self.recombine = recombine
@@ -234,20 +234,17 @@ cdef class Fusion:
         new.hot, new.word, new.letters = ROOT, 0, 0
         return True
 
-    cdef double guess(self, const Hypothesis* new) noexcept nogil:
-        """What the unfinished symbol, and an unfinished hot word, are likely to add."""
-        cdef bint warm = self.hot is not None and new.hot > ROOT
-        cdef double total = 0
+    cdef double guess(self, const Hypothesis* new, bint warm) noexcept nogil:
+        """What the unfinished symbol is likely to add. `warm` says that it may be a hot word."""
+        cdef double total
         cdef const Prefix* prefix
-        if warm:
-            total = self.hot_weight * new.letters / -self.hot.nodes[new.hot].best
         if new.node == ROOT:
-            return total
+            return 0
         if new.node == NOWHERE:
-            total += self.alpha * self.fit.unknown
+            total = self.alpha * self.fit.unknown
         else:
             prefix = self.fit.trie.nodes + new.node
-            total += self.alpha * prefix.best
+            total = self.alpha * prefix.best
             if prefix.leads:
                 return total
         if self.fit.mode != WORDS:
@@ -255,9 +252,12 @@ cdef class Fusion:
         return total if warm else total + self.penalty * max(1, new.letters / <double>USUAL_LETTERS)
 
     cdef void propose(self, Hypothesis* new, const Label* label) noexcept nogil:
-        if not label.closes or self.end_word(new):
-            new.score = new.acoustic + new.settled + self.guess(new)
-            self.offer(new)
+        if label.closes and not self.end_word(new):
+            return
+        cdef bint warm = self.hot is not None and new.hot > ROOT
+        new.promise = self.hot_weight * new.letters / -self.hot.nodes[new.hot].best if warm else 0
+        new.score = new.acoustic + new.settled + self.guess(new, warm) + new.promise
+        self.offer(new)
 
     cdef void offer(self, Hypothesis* new) noexcept nogil:
         """Adds a candidate. Alignments of one text are summed; of two texts that have the same
@@ -294,7 +294,8 @@ cdef class Fusion:
                 held[0] = new[0]
             held.acoustic += gain
             held.score += gain
-        self.cutoff = max(self.cutoff, held.score + self.margin)
+        # A promise keeps its own hypothesis alive, but is often broken, so it drives no other out.
+        self.cutoff = max(self.cutoff, held.score - max(held.promise, 0) + self.margin)
 
     cdef uint64_t* slot_of(self, uint64_t key) noexcept nogil:
         cdef uint64_t* slots = <uint64_t*>self.slots.data
