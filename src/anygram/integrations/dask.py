@@ -94,7 +94,7 @@ def score_files(
         tasks = [_Task(*f, staging, tolerant, job) for f in zip(inputs, outputs, strict=True)]
 
         def run(
-            functions: Iterable[Callable[..., Any]], *arguments: Any
+            functions: Iterable[Any], *arguments: Any
         ) -> Generator[Any, None, None]:
             futures = [
                 client.submit(function, *arguments, key=f"score-{os.urandom(8).hex()}")

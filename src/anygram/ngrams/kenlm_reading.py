@@ -69,7 +69,7 @@ def inspect(layout: Layout, predictor: Probing | Trie) -> None:
     for level in range(1, len(layout.ngrams)):
         spots = _spots(layout.ngrams[level - 1])
         edges = [predictor.pointers(level - 1, *spot) for spot in spots]
-        _check_edges(np.concatenate(edges or [[0]]), layout, level)
+        _check_edges(np.concatenate(edges or [np.zeros(1, np.int64)]), layout, level)
         for each in edges:
             _rows(layout, predictor, level, each.clip(max=each[0] + SPOT_ROWS))
 
@@ -135,7 +135,7 @@ def trie_tables(
         parents, count = layout.ngrams[level - 1 : level + 1]
         edges = trie.pointers(level - 1, 0, parents) if parents else np.zeros(1, np.int64)
         _check_edges(edges, layout, level)
-        kinds = [np.uint32] * 3 + [np.float32] * 2
+        kinds = ["uint32"] * 3 + ["float32"] * 2
         tables.append(Table(*(np.empty(count, kind) for kind in kinds)))
         for _ in thread_map(partial(fill, level, edges), range(0, parents, PIECE), threads):
             pass

@@ -141,7 +141,8 @@ class Job:
         stamps = list(map(_stamp, paths))
         with _room_for(spool), open(spool, "wb") as file:
             for _, columns in self._scored(models, self._rows(models, paths, on_malformed)):
-                np.save(file, np.rec.fromarrays([*columns.values()], names=",".join(columns)))
+                fields = [(name, values.dtype) for name, values in columns.items()]
+                np.save(file, np.rec.fromarrays(list(columns.values()), fields))
         return stamps
 
     def write(
