@@ -106,9 +106,10 @@ def test_only_the_decoder_charges_for_spelling(english):
 
 
 SCRIPT = """
-import importlib.util, multiprocessing, sys
+import importlib.metadata, importlib.util, multiprocessing, sys
 %s
 import kenlm
+assert "anygram" in importlib.metadata.metadata("kenlm")["Summary"]
 
 def whose():
     return kenlm.Model.__module__

@@ -26,7 +26,7 @@ from anygram.ctc.language_model import (
 )
 from anygram.ctc.stream import Beam, Spans, Stream, Word, as_matrix
 from anygram.ctc.tuning import Tuning, best_weights, word_errors
-from anygram.errors import FileError, FormatError, InputError, OptionError, check_integer, require
+from anygram.errors import FileError, FormatError, InputError, OptionError, check_integer
 from anygram.parallel import thread_map
 from anygram.symbols import START
 
@@ -273,10 +273,11 @@ class BeamSearchDecoderCTC:
     @classmethod
     def load_from_hf_hub(cls, model_id: str, cache_dir: str | None = None, **kwargs: Any) -> Self:
         """Downloads a decoder. The other arguments are those of the hub's `snapshot_download`."""
+        from huggingface_hub import snapshot_download
+
         ours = [cls._ALPHABET_SERIALIZED_FILENAME, f"{cls._LANGUAGE_MODEL_SERIALIZED_DIRECTORY}/*"]
-        download = require("huggingface_hub", "transformers").snapshot_download
         options = {"allow_patterns": ours, **kwargs}
-        return cls.load_from_dir(download(model_id, cache_dir=cache_dir, **options))
+        return cls.load_from_dir(snapshot_download(model_id, cache_dir=cache_dir, **options))
 
     def cleanup(self) -> None:
         """Takes the model out of `model_container`. It is freed with the decoder in any case."""

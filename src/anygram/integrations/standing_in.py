@@ -1,7 +1,8 @@
 """Answers to another package's name, when the user asks.
 
-Each name has a folder under stand_ins/ that holds one module of that name. Putting the folder on
-the path, and not the module in `sys.modules`, also serves spawned workers and `find_spec`.
+Each name has a folder under stand_ins/ with a module of that name, and its metadata. Putting
+the folder on the path, and not the module in `sys.modules`, also serves spawned workers,
+`find_spec` and `importlib.metadata`.
 """
 
 import os

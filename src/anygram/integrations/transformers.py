@@ -13,7 +13,7 @@ from anygram import ctc
 from anygram._core.decode.beams import Search
 from anygram._core.decode.fusion import Fusion
 from anygram.ctc.fitting import Fitting
-from anygram.errors import check_integer, require
+from anygram.errors import check_integer
 from anygram.symbols import END, RESERVED, START, UNKNOWN, Array
 
 # An apostrophe inside a word stays. U+FFFD is a character whose last byte is yet to come.
@@ -32,8 +32,10 @@ def processor_with_lm(name: str | os.PathLike[str], model: Any = None) -> Any:
     asks for pyctcdecode by name, this calls `anygram.ctc.stand_in`.
     """
     ctc.stand_in()
-    library, name = require("transformers", "transformers"), os.fspath(name)
-    tokenizer = library.AutoTokenizer.from_pretrained(name)
+    import transformers
+
+    name = os.fspath(name)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     if model is not None:
         columns = tokenizer.get_vocab()
         standard = {tokenizer.pad_token: "", tokenizer.word_delimiter_token: " "}
@@ -43,8 +45,8 @@ def processor_with_lm(name: str | os.PathLike[str], model: Any = None) -> Any:
         decoder = ctc.BeamSearchDecoderCTC.load_from_dir(name)
     else:
         decoder = ctc.BeamSearchDecoderCTC.load_from_hf_hub(name)
-    extractor = library.AutoFeatureExtractor.from_pretrained(name)
-    return library.Wav2Vec2ProcessorWithLM(extractor, tokenizer, decoder)
+    extractor = transformers.AutoFeatureExtractor.from_pretrained(name)
+    return transformers.Wav2Vec2ProcessorWithLM(extractor, tokenizer, decoder)
 
 
 class LogitsProcessor:
