@@ -31,6 +31,7 @@ def tokens(text, tokenizer=None):
         ("Ask @my_own_ or a_b at example.org.", "Ask @my_own_ or a_b at example.org ."),
         ("(https://a.io/b?c=d), me@a.io!", "( https://a.io/b?c=d ) , me@a.io !"),
         ("_So_ odd--or not... yes", "So odd — or not … yes"),
+        ("_Un_tidy 2_s_ _a_b_c_ x_y_z ’tis", "Untidy 2s a_b_c x_y_z 'tis"),
         ("यह है। वह है।", "यह है । | वह है ।"),
         ("行く。来る？はい", "行く 。 | 来る ？ | はい"),
         ('"Go!" he said. "\'No.\'" Éa', "“ Go ! ” he said . | “ ‘ No . ’ ” | Éa"),

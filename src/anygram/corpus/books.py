@@ -11,7 +11,7 @@ _MARKER = (
     rb"PROJECT GUTENBERG.*\n"
 )
 _HEADER = (
-    rb"(?im)(?:\xef\xbb\xbf)?\**(?:The )?Project Gutenberg(?:'s|\xe2\x80\x99s)? (?:e-?book|etext)\b"
+    rb"(?im)(?:\xef\xbb\xbf)?\*{0,3}(?:The )?Project Gutenberg(?:'s|\xe2\x80\x99s)? (?:e-?book|etext)\b"
     rb"|^(?:\xef\xbb\xbf)?Project Gutenberg(?:'s|\xe2\x80\x99s) .*, by "
     rb"|^This e-?book is for the use of anyone"
 )
@@ -47,14 +47,14 @@ def without_licence(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 def _licence_end(text: bytes, start: int) -> int:
     after = text[start : start + _REACH]
-    for marker in re.finditer(_MARKER, after):
-        if (marker[1] or b"").upper() == b"START":  # of the next book
+    for number, marker in enumerate(re.finditer(_MARKER, after)):
+        if number or (marker[1] or b"").upper() == b"START":  # a book has at most two end lines
             after = after[: marker.start()]
             break
     if last := list(re.finditer(_LAST_WORDS, after)):
         return start + last[-1].end()
     end = 0  # a licence that was cut short ends with the paragraphs that speak of it
-    for paragraph in re.finditer(rb"(?:[ \t]*+\S.*\n)+", after):
+    for paragraph in re.finditer(rb"(?m)^(?:[ \t]*+\S.*\n)+", after):
         if not (mentions := list(re.finditer(_LEGAL, paragraph[0]))):
             break
         end = after.index(b"\n", paragraph.start() + mentions[-1].end()) + 1

@@ -25,7 +25,7 @@ def find(
 
     distinct, symbols = np.unique(ids, return_inverse=True)
     names = lexicon.spell(np.where(distinct == BREAK, 0, distinct & (MISSING - 1)).astype(np.int64))
-    fixed = {START: spans.OPENING, END: spans.CLOSING, BREAK: spans.EMPTY}
+    fixed = {START: spans.OPENING, END: spans.EMPTY, BREAK: spans.EMPTY}
     named = zip(distinct.tolist(), names, strict=True)
     keys = [fixed[symbol] if symbol in fixed else unit.key(name) for symbol, name in named]
     found = spans.locate(

@@ -254,7 +254,9 @@ class Unit:
         """A prompt as text that symbols can follow, and the symbols of its last sequence."""
         if isinstance(prompt, bytes):
             prompt = prompt.decode(errors="replace")
-        return _opening(self, prompt if isinstance(prompt, str) else tuple(prompt))
+        elif not isinstance(prompt, str):
+            prompt = tuple(tuple(token) if isinstance(token, list) else token for token in prompt)
+        return _opening(self, prompt)
 
     def tokens(self, symbols: Sequence[str]) -> list[Any]:
         """Symbols as the tokens that a user would pass."""

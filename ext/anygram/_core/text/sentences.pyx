@@ -85,6 +85,20 @@ cdef class Splitter:
     cdef inline bint is_letter(self, uint32_t point) noexcept nogil:
         return not self.kind(point) & (SPACE | MARK)
 
+    cdef int underscores(self, const uint8_t* text, const uint8_t* end) noexcept nogil:
+        """0 if the rest of a word has no _, 1 if its first ends the word, and otherwise 2.
+
+        With one at an end of the word, another inside it marks italics: _un_likely, 2_s_.
+        """
+        cdef uint32_t point
+        while text < end:
+            point = next_point(&text, end)
+            if point == c"_":
+                return 1 + (text < end and self.is_letter(next_point(&text, end)))
+            if not self.is_letter(point):
+                break
+        return 0
+
     cdef Py_ssize_t decode(
         self, const uint8_t* text, const uint8_t* end, uint32_t* out
     ) noexcept nogil:
@@ -92,7 +106,8 @@ cdef class Splitter:
         cdef Py_ssize_t i, run, size = 0
         cdef uint32_t point
         cdef const uint8_t* ahead
-        cdef bint handle = False  # inside a name like @_this_
+        cdef int seen = 0  # runs of _ so far in this word, with 2 for one inside it
+        cdef bint inner, handle = False  # inside a name like @_this_
         while text < end:
             point = next_point(&text, end)
             if point == c"-" and text < end and text[0] == c"-":
@@ -110,15 +125,18 @@ cdef class Splitter:
                     text += 1
                     run += 1
                 ahead = text
-                if handle or (
+                inner = (
                     self.is_letter(out[size - 1])
                     and text < end
                     and self.is_letter(next_point(&ahead, end))
-                ):
+                )
+                if handle or (inner and (run > 1 or seen + self.underscores(text, end) != 1)):
                     for i in range(run):
                         out[size + i] = point
                     size += run
+                seen += 1 + inner
                 continue
+            seen = seen if self.is_letter(point) else 0
             handle = point == c"@" or (handle and self.is_letter(point))
             out[size] = point
             size += 1
@@ -178,6 +196,12 @@ cdef class Splitter:
             or ((after & LOWER != 0 or text[i + 1] == c",") and listed(self.trailing, text, i))
         )
 
+    cdef inline bint opens_word(self, const uint32_t* text) noexcept nogil:
+        cdef uint32_t before = (text - 1)[0]
+        return self.is_letter(text[1]) and (
+            self.kind(before) & SPACE or before in (OPEN_DOUBLE, OPEN_SINGLE)
+        )
+
     cdef void curl(self, uint32_t* text, bint quoting) noexcept nogil:
         """Makes a straight quotation mark open or close, by its neighbours."""
         cdef uint32_t before = (text - 1)[0]
@@ -207,8 +231,12 @@ cdef class Splitter:
             length = 1
             if self.is_letter(text[0]) or (text[0] == c"@" and self.is_letter(text[1])):
                 length = self.address(text) or self.word(text)
+            elif text[0] == CLOSE_SINGLE and self.opens_word(text):  # 'tis, '90s
+                text[0] = c"'"
+                length = self.word(text)
             elif text[0] == c"<":
-                length = matched(text, "<s>") or matched(text, "</s>") or matched(text, "<unk>") or 1
+                length = matched(text, "<s>") or matched(text, "</s>") or matched(text, "<unk>")
+                length = max(length, 1)
             elif text[0] == c'"' or text[0] == c"'":
                 self.curl(text, quoting)
             if text[0] == OPEN_DOUBLE or text[0] == CLOSE_DOUBLE:

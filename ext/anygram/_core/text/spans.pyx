@@ -13,8 +13,7 @@ cpdef enum:  # how a symbol is found
     WILD = 1  # an unknown piece: the next character, and any that run on from it
     SHARED = 2  # a later byte of the character before
     OPENING = 3
-    CLOSING = 4
-    EMPTY = 5
+    EMPTY = 4
 
 cdef enum:
     # How far a key is sought past letters and digits. It bounds the time for one that is absent.
@@ -88,9 +87,9 @@ def locate(
                 stops[i] = reached
                 if i > symbol_rows[row] and kinds[symbols[i - 1]] == OPENING:
                     starts[i - 1] = stops[i - 1] = starts[i]
-                if kind == CLOSING:  # spaces that end a line are not symbols
+                if kind == OPENING:  # past the spaces that ended a line, and any blank lines
                     found = place
-                    while found < end and text[found] in (0, 32):
+                    while found < end and text[found] in (0, 10, 32):
                         found += 1
-                    place = found + 1 if found < end and text[found] == 10 else place
+                        place = found if text[found - 1] == 10 else place
     return start_array, stop_array

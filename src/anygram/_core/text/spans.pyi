@@ -4,7 +4,6 @@ SPELLED: int
 WILD: int
 SHARED: int
 OPENING: int
-CLOSING: int
 EMPTY: int
 
 def locate(
