@@ -271,3 +271,9 @@ def test_one_tuple_reads_as_a_batch_of_it_does(lowercase):
         corpus = tokenizer.texts([tokens])
         assert (ids.tolist(), nats) == (corpus.ids.tolist(), corpus.spelling.sum())
     assert tokenizer.ids_and_spelling("zzzz")[1] > tokenizer.ids_and_spelling("z")[1] > 0
+
+
+def test_stray_letters_in_a_table_of_bases_are_refused(saved):
+    pytest.importorskip("pyarrow")
+    with pytest.raises(InputError, match="unit protein"):
+        read(saved("n,bases\n1,MELF\n", "a.csv"), field="bases", unit="dna")

@@ -77,12 +77,12 @@ class Residues(Unit):
         return text
 
     def clean_lines(self, data: bytes) -> bytes:
+        self._check(data, "a text")
         # A closing * only marks the end of a protein.
         return re.sub(rb"\*(?=[-. \t]*[\r\n])", b" ", data) if b"*" in data else data
 
     def pack(self, texts: list[Any]) -> tuple[bytes, Offsets]:
         data, ends = super().pack(texts)
-        self._check(data, "a text")
         return self.clean_lines(data), ends
 
     def spell(self, token: Any) -> str:

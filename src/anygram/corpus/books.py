@@ -11,7 +11,8 @@ _MARKER = (
     rb"PROJECT GUTENBERG.*\n"
 )
 _HEADER = (
-    rb"(?im)(?:\xef\xbb\xbf)?\*{0,3}(?:The )?Project Gutenberg(?:'s|\xe2\x80\x99s)? (?:e-?book|etext)\b"
+    rb"(?im)(?:\xef\xbb\xbf)?\*{0,3}(?:The )?"
+    rb"Project Gutenberg(?:'s|\xe2\x80\x99s)? (?:e-?book|etext)\b"
     rb"|^(?:\xef\xbb\xbf)?Project Gutenberg(?:'s|\xe2\x80\x99s) .*, by "
     rb"|^This e-?book is for the use of anyone"
 )
