@@ -2,9 +2,11 @@
 
 import json
 import os
+import pickle
 import signal
 import sys
 import threading
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,9 @@ from test_scale import TRAINERS, assert_same, files, small_shards  # noqa: F401
 
 import anygram as ag
 from anygram.integrations.dask import score_dataframe, score_files
+from anygram.training.run import cluster
+from anygram.training.run.scratch import dump
+from anygram.training.trees.shard import Shard
 
 # ruff: noqa: F811
 distributed = pytest.importorskip("distributed")
@@ -23,8 +28,8 @@ LOCAL |= {"processes": True, "scheduler_kwargs": {"dashboard": False}}
 @pytest.fixture(scope="module")
 def client():
     with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **LOCAL) as cluster,
-        distributed.Client(cluster, set_as_default=False) as client,
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **LOCAL) as local,
+        distributed.Client(local, set_as_default=False) as client,
     ):
         yield client
 
@@ -100,6 +105,23 @@ def test_killing_a_worker_loses_nothing(files, english, client):
     assert_same(survivor, TRAINERS["vpylm"](files), english[1])
 
 
+def test_a_task_that_runs_twice_gives_the_same(tmp_path):
+    def call(name, *value):
+        return dump(value[0] if len(value) == 1 else value, tmp_path / name)
+
+    box = cluster._build(call("build", partial(Shard, 0, np.zeros(3), np.zeros(1))))
+    box, _ = cluster._update(box, call("first", _raise_by, (1,)))
+    for _ in range(2):
+        after, total = cluster._update(box, call("second", _raise_by, (2,)))
+        assert total == 9
+    assert cluster._update(pickle.loads(pickle.dumps(after)), tmp_path / "first")[1] == 12
+
+
+def _raise_by(shard, step):
+    shard.contexts += step
+    return shard.contexts.sum()
+
+
 def test_scoring_outlives_every_worker_that_had_the_model(model, crawl, client, tmp_path):
     def die_at_the_first_rename():
         Path.replace = lambda *_: os._exit(1)  # with a result written, but not yet in its place
@@ -113,9 +135,9 @@ def test_scoring_outlives_every_worker_that_had_the_model(model, crawl, client, 
 
 
 def test_a_cluster_with_no_workers_is_waited_for(model, crawl, tmp_path, caplog):
-    with distributed.LocalCluster(n_workers=0, threads_per_worker=1, **LOCAL) as cluster:
-        threading.Timer(0.3, cluster.scale, [1]).start()
-        score_files(model, crawl / "*", tmp_path / "out", cluster.scheduler_address)
+    with distributed.LocalCluster(n_workers=0, threads_per_worker=1, **LOCAL) as local:
+        threading.Timer(0.3, local.scale, [1]).start()
+        score_files(model, crawl / "*", tmp_path / "out", local.scheduler_address)
     assert "no workers yet" in caplog.text
     assert_scored(tmp_path / "out", crawl, model)
 

@@ -20,11 +20,13 @@ from anygram.corpus.sources import corpus_files
 from anygram.errors import AnygramError, FileError, InputError, OptionError, check_path, require
 from anygram.formats.files import FileName, extension
 from anygram.formats.guard import check_output
+from anygram.formats.mapped import ALIGNMENT, file_bytes
 from anygram.formats.tables.options import EXTENSIONS
 from anygram.models.base import Model
 from anygram.models.loading import load
-from anygram.training.run.cluster import connect, connected, results, say_if_idle
-from anygram.training.run.scratch import Scratch
+from anygram.models.parts import permissions_of
+from anygram.training.run.cluster import check_shared, connect, connected, results, say_if_idle
+from anygram.training.run.scratch import Scratch, fresh_path
 
 _URL = re.compile(r"([a-z][a-z0-9+]+)://?")  # a Path drops the second slash
 
@@ -49,13 +51,20 @@ class _Place(NamedTuple):
 
 
 class _Parcel:
-    """A model that travels as one string of bytes, so that its arrays arrive aligned."""
+    """A model that travels as one string of bytes, so that its arrays arrive aligned.
 
-    def __init__(self, pickled: bytes) -> None:
-        self.model: Model = pickle.loads(pickled)
+    Where the workers share a disk, they map the arrays from a file there instead.
+    """
+
+    def __init__(
+        self, pickled: bytes, path: Path | None = None, spans: Iterable[slice] = ()
+    ) -> None:
+        self.arguments = pickled, path, spans
+        whole = file_bytes(path) if path else b""
+        self.model: Model = pickle.loads(pickled, buffers=[whole[span] for span in spans])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Parcel, (pickle.dumps(self.model, 5),)
+        return _Parcel, self.arguments
 
 
 def score_files(
@@ -89,13 +98,14 @@ def score_files(
     outputs = _outputs(inputs, target, options.get("to"))
 
     with connected(client) as client, _staging(target) as hidden:
-        parcels = [_sent(m, client, storage_options) for m in (model, against) if m is not None]
         staging, tolerant = None if hidden.store else Path(hidden.path), on_malformed is not None
+        if staging is not None:
+            check_shared(client, staging, "name a shared folder, or a URL")
+        models = (each for each in (model, against) if each is not None)
+        parcels = [_sent(each, client, storage_options, staging) for each in models]
         tasks = [_Task(*f, staging, tolerant, job) for f in zip(inputs, outputs, strict=True)]
 
-        def run(
-            functions: Iterable[Any], *arguments: Any
-        ) -> Generator[Any, None, None]:
+        def run(functions: Iterable[Any], *arguments: Any) -> Generator[Any, None, None]:
             futures = [
                 client.submit(function, *arguments, key=f"score-{os.urandom(8).hex()}")
                 for function in functions
@@ -146,7 +156,7 @@ def score_dataframe(
     say_if_idle(client)
     kinds = dict(zip(COLUMNS, ("float64", "int64", "int64", "float64"), strict=True))
     meta = frame._meta.assign(**dict.fromkeys(COLUMNS, 0)).astype(kinds)
-    parcel = require("dask", "dask").delayed(_sent(model, client, None))
+    parcel = require("dask", "dask").delayed(_sent(model, client, None, None))
     return frame.map_partitions(_score_partition, parcel, field, adapt, meta=meta)
 
 
@@ -159,12 +169,28 @@ def _score_partition(frame: Any, parcel: _Parcel, field: str, adapt: str | None)
     return frame.assign(**score_texts(parcel.model, frame[field], adapt=adapt, threads=1))
 
 
-def _sent(model: Model | FileName, client: Any, storage_options: StorageOptions) -> Any:
+def _sent(
+    model: Model | FileName, client: Any, storage_options: StorageOptions, shared: Path | None
+) -> Any:
     """A future for a model. The scheduler keeps its bytes, so it outlives every worker."""
     model = model if isinstance(model, Model) else fetch_model(model, storage_options)
+    buffers: list[pickle.PickleBuffer] = []
+    pickled, path, spans = (
+        pickle.dumps(model, 5, buffer_callback=buffers.append if shared else None),
+        None,
+        [],
+    )
+    if shared is not None:
+        path = fresh_path(shared)
+        path.touch(permissions_of(model))
+        with open(path, "wb") as file:
+            for buffer in buffers:
+                file.write(bytes(-file.tell() % ALIGNMENT))
+                spans.append(slice(file.tell(), file.tell() + buffer.raw().nbytes))
+                file.write(buffer.raw())
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
-        return client.submit(_Parcel, pickle.dumps(model, 5), pure=False)
+        return client.submit(_Parcel, pickled, path, spans, pure=False)
 
 
 class _Task(NamedTuple):
@@ -184,8 +210,6 @@ class _Task(NamedTuple):
         models = Models(model.model, None if against is None else against.model)
         faults: list[str] = []
         with ExitStack() as stack:
-            if self.staging is not None and not self.staging.is_dir():
-                raise FileError(f"a worker cannot see {self.staging.parent}; name a shared folder")
             source = _fetched(self.source, stack)
             result = _new_folder(self.staging, stack) / self.output.name
             paths, report = [Path(source)], faults.append if self.tolerant else None

@@ -33,7 +33,7 @@ class Export(NamedTuple):
     exact: bool
     model_perplexity: float | None = None
     arpa_perplexity: float | None = None
-    respelled: str | None = None  # a training token that reading changed, so the file lacks it
+    respelled: bool = False  # whether reading changed a training token, which the file then lacks
 
     def __str__(self) -> str:
         order = len(self.ngrams)
@@ -45,11 +45,8 @@ class Export(NamedTuple):
                 f"perplexity {self.arpa_perplexity:.2f} against the model's"
                 f" {self.model_perplexity:.2f} ({change:+.1%})"
             )
-        if self.respelled is not None:
-            notes.append(
-                f"reading changed tokens such as {self.respelled!a}, so the file lacks them"
-                " (train with --verbatim to keep them)"
-            )
+        if self.respelled:
+            notes.append("reading respelled some tokens, which training with --verbatim keeps")
         if order > KENLM_ORDER:
             notes.append(f"a default build of KenLM reads up to order {KENLM_ORDER}")
         return "; ".join(notes)
@@ -84,14 +81,14 @@ def export(
         raise OptionError(f"ARPA cannot hold a {model.kind}; save it as *.anygram")
     threads, _ = thread_count(threads), _folder_if_needed(model, memory, scratch)
     spellings = arpa_writing.spellings(model.vocabulary, "<space>" if space is None else space)
-    respelled = getattr(model.tokenizer, "respelled", None)
+    respelled = model.tokenizer.respelled
     if text is not None:
         text = model.tokenizer.corpus(text, threads=threads, **source)
     with open_output(path, model=True, mode=permissions_of(model)) as file:
         with disk_errors():
             tables, exact = backoff_form(model, order, extra_bigrams, threads)
         result = Export(
-            tuple(table.size for table in tables), exact and respelled is None, respelled=respelled
+            tuple(table.size for table in tables), exact and not respelled, respelled=respelled
         )
         if text is not None:
             written = model if exact else Backoff.from_tables(model.tokenizer, tables, threads)
@@ -99,7 +96,7 @@ def export(
             result = result._replace(model_perplexity=before, arpa_perplexity=after)
         for lines in arpa_writing.lines(tables, spellings, threads):
             file.write(for_terminal(lines) if file.isatty() else lines)
-    if respelled is not None or (not exact and text is None):
+    if respelled or (not exact and text is None):
         hint = "" if exact else "; pass text= to measure the loss"
         warnings.warn(f"{path}: {result}{hint}", ApproximationWarning, stacklevel=4)
     return result

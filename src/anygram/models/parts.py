@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import reduce
 from operator import and_
 
-from anygram.formats.guard import EVERYONE
 from anygram.models.base import Model
 from anygram.symbols import Array
 
@@ -23,6 +22,4 @@ def arrays_of(model: Model) -> list[Array]:
 
 def permissions_of(model: Model) -> int:
     """The widest mode for a file made from it: that of the text that it learned."""
-    return reduce(
-        and_, (getattr(part.tokenizer, "permissions", EVERYONE) for part in within(model))
-    )
+    return reduce(and_, (part.tokenizer.permissions for part in within(model)))

@@ -1,17 +1,19 @@
 """Training on Dask: the same passes, run by workers that share a scratch folder with the client.
 
-Every task is a pure function of files and of earlier tasks, so Dask can rebuild what a lost worker
+Every task's result is decided by files and by earlier tasks, so Dask can rebuild what a lost worker
 held, and the model is the one that threads would have given.
 """
 
 import itertools
 import logging
 import os
+import pickle
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import partial
-from operator import getitem
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,15 +21,16 @@ import numpy as np
 
 from anygram.corpus import Corpus, Tokenizer, Vocabulary, read
 from anygram.corpus.reading import Piece, Tally, check_options, final_tokenizer, remap, scan
+from anygram.corpus.sequences import check_length
 from anygram.corpus.sources import corpus_files
-from anygram.corpus.spool import check_length
 from anygram.errors import AnygramError, FileError, InputError, OptionError, require
+from anygram.formats.guard import permissions
 from anygram.formats.mapped import FileArray
 from anygram.symbols import Array, Offsets
 from anygram.training.run.job import Job
 from anygram.training.run.scratch import dump, fresh_path, undump, write_array
 from anygram.training.run.stores import Store
-from anygram.training.trees.shard import FIXED, Shard
+from anygram.training.trees.shard import Shard
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -69,6 +72,12 @@ def say_if_idle(client: Any) -> bool:
     if idle := not client.nthreads():
         logging.getLogger("anygram").warning("the cluster has no workers yet; waiting for one")
     return idle
+
+
+def check_shared(client: Any, folder: Path, remedy: str) -> None:
+    """Refuses a new folder that some worker does not see. One that dies meanwhile is no matter."""
+    if not all(client.run(os.path.isdir, str(folder), on_error="ignore").values()):
+        raise FileError(f"a worker cannot see {folder.parent}; {remedy}")
 
 
 def results(futures: list[Any]) -> Iterator[Any]:
@@ -114,6 +123,41 @@ class ClusterJob(Job):
         return True
 
 
+class _Box:
+    """Holds a shard for the one pass that changes it in place, and says how to make it again.
+
+    Dask may run a task twice. The second run finds the box empty, and replays the shard's past.
+    """
+
+    def __init__(self, shard: Shard | None, past: tuple[Path, ...]) -> None:
+        self.shard, self.past = shard, past
+        self.lock = threading.Lock()
+
+    @contextmanager
+    def opened(self, take: bool) -> Iterator[Shard]:
+        with self.lock:
+            shard = self.shard or self._replayed()
+            self.shard = None if take else shard
+            yield shard
+
+    def _replayed(self) -> Shard:
+        shard: Shard = undump(self.past[0])()
+        for function, arguments in map(undump, self.past[1:]):
+            function(shard, *arguments)
+        return shard
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        with self.lock:  # as bytes, so that no pass changes it on its way and it arrives aligned
+            return _unboxed, (pickle.dumps(self.shard, 5), self.past)
+
+    def __sizeof__(self) -> int:
+        return getattr(self.shard, "nbytes", 0)
+
+
+def _unboxed(pickled: bytes, past: tuple[Path, ...]) -> _Box:
+    return _Box(pickle.loads(pickled), past)
+
+
 class ClusterStore:
     """Each shard is a future, and stays with one worker for as long as that worker lives."""
 
@@ -122,25 +166,26 @@ class ClusterStore:
         self.shards: list[Any] = []
 
     def fill(self, builders: Iterable[Callable[[], Shard]]) -> None:
+        turns = zip(builders, self._turns(), strict=False)
         self.shards = [
-            submit(_build, build) for build, submit in zip(builders, self._turns(), strict=False)
+            submit(_build, dump(build, fresh_path(self.folder))) for build, submit in turns
         ]
 
     def update(self, function: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
-        pairs = self._run(_on_copy, function, arguments)
-        self.shards = [self.client.submit(getitem, pair, 0) for pair in pairs]
-        return results([self.client.submit(getitem, pair, 1) for pair in pairs])
+        pairs = self._run(_update, function, arguments)
+        self.shards = self.client.map(itemgetter(0), pairs)
+        return results(self.client.map(itemgetter(1), pairs))
 
     def read(self, function: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
-        return results(self._run(_result_on_copy, function, arguments))
+        return results(self._run(_read, function, arguments))
 
     def drain(self, function: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
-        found = self.read(function, *arguments)
+        found = results(self._run(partial(_read, take=True), function, arguments))
         self.shards = []
         return found
 
     def _run(self, task: Any, function: Any, arguments: tuple[Any, ...]) -> list[Any]:
-        call = shipped(self.client, (function, arguments), self.folder)
+        call = dump((function, arguments), fresh_path(self.folder))
         turns = zip(self.shards, self._turns(), strict=False)
         return [submit(task, shard, call) for shard, submit in turns]
 
@@ -156,42 +201,39 @@ class ClusterStore:
             )
 
 
-def _build(builder: Callable[[], Shard]) -> Shard:
-    return builder()
+def _build(builder: Path) -> _Box:
+    return _Box(undump(builder)(), (builder,))
 
 
-def _on_copy(shard: Shard, call: tuple[Any, tuple[Any, ...]]) -> tuple[Shard, Any]:
-    """Dask may run a task again, so it must find its input as it was."""
-    # Arrays that Dask has moved may lie at any address, and the kernels need them aligned.
-    arrays: dict[str, Any] = {
-        name: np.require(value, requirements="A") if name in FIXED else value.copy()
-        for name, value in vars(shard).items()
-        if isinstance(value, np.ndarray)
-    }
-    shard = replace(shard, **arrays)
-    return shard, call[0](shard, *call[1])
+def _update(box: _Box, call: Path) -> tuple[_Box, Any]:
+    function, arguments = _call(call)
+    with box.opened(take=True) as shard:
+        return _Box(shard, (*box.past, call)), function(shard, *arguments)
 
 
-def _result_on_copy(shard: Shard, call: tuple[Any, tuple[Any, ...]]) -> Any:
-    return _on_copy(shard, call)[1]
+def _read(box: _Box, call: Path, take: bool = False) -> Any:
+    function, arguments = _call(call)
+    with box.opened(take) as shard:
+        return function(shard, *arguments)
+
+
+_call = lru_cache(1)(undump)  # every shard of a pass is given the same one
 
 
 def read_on_cluster(client: Any, source: Any, folder: Path, options: Any) -> Corpus:
     """Workers scan the files, the client merges their vocabularies, and workers write the ids."""
-    if not all(client.run(os.path.isdir, str(folder)).values()):
-        raise FileError(
-            f"a worker cannot see {folder.parent}; set scratch (--scratch) to a shared folder"
-        )
+    check_shared(client, folder, "set scratch (--scratch) to a shared folder")
     files = corpus_files(source)
-    if not files or not all(path.is_file() for path in files):
+    spanning = options.get("group") or options.get("sort")  # a group may lie in several files
+    if spanning or not files or not all(path.is_file() for path in files):
         return read(source, scratch=folder, **options)
     check_options(options)
     files = [path.absolute() for path in files]
     unit = client.submit(_unit_of, files[0], options, pure=False).result()
     tally, scanned = Tally(), []
     scans = client.map(_scan_file, files, folder=folder, options={**options, "unit": unit})
-    for vocabulary, counts, pieces, length in results(scans):
-        tally.add(vocabulary, counts)
+    for vocabulary, counts, respelled, pieces, length in results(scans):
+        tally.add(vocabulary, counts, respelled)
         scanned.append((pieces, length))
     starts = np.cumsum([0, *(length for _, length in scanned)])
     if starts[-1] == 0:
@@ -199,6 +241,7 @@ def read_on_cluster(client: Any, source: Any, folder: Path, options: Any) -> Cor
 
     check_length(int(starts[-1]))
     tokenizer, _ = final_tokenizer(tally, unit, options)
+    tokenizer.permissions &= permissions([*files, options.get("vocabulary")])
     ids = FileArray(fresh_path(folder), "<u4")
     ids.path.touch()
     shared = shipped(client, tokenizer, folder)
@@ -214,14 +257,16 @@ def _unit_of(path: Path, options: Any) -> Any:
     return scan(path, threads=1, **options)[0]
 
 
-def _scan_file(path: Path, folder: Path, options: Any) -> tuple[Vocabulary, Array, list[Path], int]:
+def _scan_file(
+    path: Path, folder: Path, options: Any
+) -> tuple[Vocabulary, Array, bool, list[Path], int]:
     tally, pieces, length = Tally(), [], 0
     for piece in scan(path, threads=1, **options)[1]:
-        tally.add(piece.vocabulary, piece.counts)
+        tally.add(piece.vocabulary, piece.counts, piece.respelled)
         pieces.append(dump(piece, fresh_path(folder)))
         length += len(piece.ids)
     vocabulary = Vocabulary.from_lexicon(tally.lexicon)
-    return vocabulary, tally.counts[: len(vocabulary)], pieces, length
+    return vocabulary, tally.counts[: len(vocabulary)], tally.respelled, pieces, length
 
 
 def _write_ids(pieces: list[Path], tokenizer: Tokenizer, path: Path, start: int) -> Offsets:

@@ -48,7 +48,7 @@ class Scratch:
         if self._lock is not None:
             self._lock.release()
         if self._folder is not None:
-            _remove(self._folder)
+            remove_folder(self._folder)
 
 
 def check_scratch(folder: str | os.PathLike[str] | None) -> None:
@@ -84,7 +84,7 @@ def remove_abandoned(parent: str | os.PathLike[str] | None) -> None:
         with suppress(OSError):
             if is_private(folder) and (folder / _marker()).exists() and (held := lock(folder)):
                 held.release()
-                _remove(folder)
+                remove_folder(folder)
 
 
 @cache
@@ -95,7 +95,8 @@ def _marker() -> str:
     return f"locked-on-{platform.node()}"
 
 
-def _remove(folder: Path) -> None:
+def remove_folder(folder: Path) -> None:
+    """Removes working files, mapped or not."""
     shutil.rmtree(folder, ignore_errors=True)
     with suppress(OSError):  # what is left, on Windows, is still mapped
         for path in list(folder.iterdir()):

@@ -21,10 +21,10 @@ class Store(Protocol):
         """Yields function(shard, *arguments), which may change the shard."""
 
     def read(self, function: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
-        """As `update`, for a function whose changes need not be kept."""
+        """As `update`, for a function whose changes, kept or not, affect no later result."""
 
     def drain(self, function: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
-        """As `read`, for the last pass: each shard is let go once it is used."""
+        """As `update`, for the last pass: each shard is let go once it is used."""
 
 
 class _Files(NamedTuple):
