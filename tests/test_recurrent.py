@@ -11,6 +11,7 @@ from anygram.corpus.pairs import bigram_counts
 from anygram.errors import OptionError
 from anygram.models import recurrent
 from anygram.symbols import BREAK, END, START
+from anygram.training.recurrent import lesson as lesson_module
 from anygram.training.recurrent import member
 from anygram.training.recurrent.echo import fit_echo
 from anygram.training.recurrent.lesson import prepare, symbol_counts
@@ -190,6 +191,14 @@ def test_the_pilot_never_sees_what_is_held_out():
         )
     )
     assert np.exp(pilot) < 0.005 < 0.05 < np.exp(final)
+
+
+def test_symbols_past_the_limit_share_one_stand_in(lines, monkeypatch):
+    monkeypatch.setattr(lesson_module, "MOST_SYMBOLS", 50)
+    trained = ag.Recurrent.train(lines, members=1, epochs=1)
+    rarest = np.argsort(trained.arrays["frequencies"][3:])[:100] + 3
+    assert len(set(trained.arrays["leaves_0"][rarest])) == 1 < len(trained.arrays["biases_0"])
+    assert trained.distribution(lines[0]).sum() == pytest.approx(1)
 
 
 def test_a_secret_seen_once_does_not_come_back(english):

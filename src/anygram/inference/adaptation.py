@@ -59,12 +59,14 @@ CONSTANTS: dict[str, Any] = {
 }
 # How a recurrent model goes on learning, by AdaGrad. What was trained on more text moves less.
 HABITS: dict[str, float] = {
-    "run": 8,  # symbols between steps
-    "row_rate": 0.2,
-    "node_rate": 0.2,
-    "row_inertia": 10_000,  # a symbol's sum of squares starts at 1 + this * its frequency
-    "node_inertia": 10_000,  # and a node's at 1 + this / its rank
-    "carry": 0.3,  # the share of the state that passes to the next sequence
+    "run": 12,  # symbols between steps
+    "row_rate": 0.6,
+    "node_rate": 0.08,
+    "row_inertia": 90_000,  # a symbol's sum of squares starts at 1 + this * its frequency
+    "node_inertia": 90_000,  # and a node's at 1 + this / its rank
+    "carry": 0.6,  # the share of the state that passes to the next sequence
+    "topic_rate": 0.15,  # of a row that is added to every symbol's, and soon fades
+    "topic_decay": 0.5,
 }
 
 

@@ -43,12 +43,12 @@ class Recurrent(Model):
         """
         from anygram.training.recurrent.lesson import prepare, symbol_counts
         from anygram.training.recurrent.member import fit_member
-        from anygram.training.recurrent.recipe import choose_recipe
+        from anygram.training.recurrent.recipe import full_recipe
         from anygram.training.trees.holdout import Split
 
         order = None if order is None else check_integer("order", order, 1, MAX_ORDER)
         seed = check_seed(seed)
-        given: dict[str, Any] = {"repeat_power": 0}  # no tree predicts the repeats for it
+        given: dict[str, Any] = {}
         if width is not None:
             given["width"] = check_integer("width", width, WIDTH_STEP, MAX_WIDTH)
             if width % WIDTH_STEP:
@@ -56,13 +56,13 @@ class Recurrent(Model):
         if members is not None:
             given["members"] = check_integer("members", members, 1, MAX_MEMBERS)
         if epochs is not None:
-            given["epochs"] = check_number("epochs", epochs, 0.01, 1000)
-        with training_job(corpus, options, (cls.kind, order, given, seed)) as job:
+            epochs = check_number("epochs", epochs, 0.01, 1000)
+        with training_job(corpus, options, (cls.kind, order, given, epochs, seed)) as job:
             ids, size = job.corpus.ids, len(job.corpus.vocabulary)
-            if epochs is not None:
-                given["most_tokens"] = len(ids)
             counts = symbol_counts(ids, size)
-            recipe = choose_recipe(counts, order=order)._replace(**given)
+            recipe = full_recipe(counts, "alone", order)._replace(**given)
+            if epochs is not None:
+                recipe = recipe.scheduled(epochs, len(ids))._replace(most_tokens=len(ids))
             split = Split.within(ids)
             lesson = prepare(job, ids, size, recipe, None if split is None else split.edges)
             fits = job.map(partial(fit_member, lesson, recipe, seed), range(recipe.members))

@@ -16,6 +16,7 @@ from anygram._core.recurrent.member cimport Overlay, row_of
 
 cdef enum:
     RUN = 16  # the most tokens between two steps of learning
+    TOPIC_SQUARES = 100  # where the topic's sums begin at every step, so that it never slows
 
 cdef struct Habits:  # inference/adaptation.py explains them
     int run
@@ -24,6 +25,8 @@ cdef struct Habits:  # inference/adaptation.py explains them
     float row_inertia
     float node_inertia
     float carry
+    float topic_rate
+    float topic_decay
 
 cdef struct Copies:  # of rows or of nodes; slot 0 is not used
     uint32_t* slots  # of each original, or 0
@@ -38,6 +41,8 @@ cdef struct Desk:  # all that one member has learned
     Copies nodes
     Descent job
     float state[MAX_WIDTH]
+    float topic[PARTS * MAX_WIDTH]  # a row that is added to every symbol's
+    float topic_squares[PARTS]
     Token tokens[RUN]
     uint32_t steps[RUN][MAX_DEPTH + GROUP]  # through the slots
 
@@ -87,7 +92,7 @@ cdef class Pupil(Student):
     cdef Desk* desks
     cdef double* masses
     cdef Window window
-    cdef float ones[MAX_WIDTH]  # the mask that drops nothing
+    cdef float ones[PARTS * MAX_WIDTH]  # the mask that drops nothing
     cdef float gates[128]  # g for each frozen G
     cdef int pending  # tokens read and not yet learned from
 
@@ -101,7 +106,7 @@ cdef class Pupil(Student):
         self.masses = <double*>malloc((2 * model.most_nodes + 1) * sizeof(double))
         if self.desks == NULL or self.masses == NULL:
             raise MemoryError
-        for k in range(MAX_WIDTH):
+        for k in range(PARTS * MAX_WIDTH):
             self.ones[k] = 1
         for k in range(128):
             self.gates[k] = logf((k + <float>0.01) / (<float>127.01 - k))
@@ -118,6 +123,7 @@ cdef class Pupil(Student):
             desk.job.normals, desk.job.nodes = desk.nodes.vectors, <Node*>desk.nodes.extras
             desk.job.ceiling = 127 * desk.member.scales[<int>GATE]
             desk.job.class_rate, desk.job.node_rate = habits.row_rate, habits.node_rate
+            desk.job.row_rate, desk.job.row_decay = habits.topic_rate, habits.topic_decay
 
     def __dealloc__(self):
         cdef Desk* desk = self.desks
@@ -136,6 +142,7 @@ cdef class Pupil(Student):
             discard(&self.desks[k].rows)
             discard(&self.desks[k].nodes)
             memset(self.desks[k].state, 0, MAX_WIDTH * sizeof(float))
+            memset(self.desks[k].topic, 0, PARTS * MAX_WIDTH * sizeof(float))
 
     cdef Row row(self, Desk* desk, symbol_t symbol) noexcept nogil:
         cdef bint new = claim(&desk.rows, symbol)
@@ -179,9 +186,11 @@ cdef class Pupil(Student):
     cdef void step(self) noexcept nogil:
         cdef float state[MAX_WIDTH]
         cdef Desk* desk
-        cdef int k
+        cdef int k, part
         for k in range(self.model.count):
             desk = self.desks + k
+            for part in range(PARTS):
+                desk.topic_squares[part] = TOPIC_SQUARES
             memcpy(state, desk.state, desk.job.width * sizeof(float))
             descend(&desk.job, desk.tokens, self.pending)
             memcpy(desk.state, state, desk.job.width * sizeof(float))
@@ -202,6 +211,8 @@ cdef class Pupil(Student):
             if latest != BREAK:
                 token = &desk.tokens[self.pending]
                 token.shared, token.hidden_mask = self.row(desk, latest), self.ones
+                token.own.vectors, token.own.squares = desk.topic, desk.topic_squares
+                token.own_mask = self.ones
                 forward(&desk.job, token[0], self.kept(desk))
         return latest != BREAK
 

@@ -8,13 +8,14 @@ from anygram._core.recurrent import repeats
 from anygram.corpus.pairs import bigram_counts
 from anygram.formats.mapped import FileArray
 from anygram.parallel import pieces
-from anygram.symbols import BREAK, START, Array, Floats, Ids, Offsets
+from anygram.symbols import BREAK, RESERVED, START, Array, Floats, Ids, Offsets
 from anygram.training.classes.em import unigram
-from anygram.training.recurrent.echo import symbol_traits
+from anygram.training.recurrent.echo import FITTED, symbol_traits
 from anygram.training.recurrent.recipe import Recipe
 from anygram.training.run.job import Job
 
 BLOCK = 4096  # tokens taken together when a corpus is sampled
+MOST_SYMBOLS = 100_000  # that the networks tell apart, which bounds their time and memory
 COUNTED = 1 << 20  # ids counted at a time
 # Classes should explain tables, not customers, and a pair seen c times has about c ** TABLES.
 TABLES = 0.4
@@ -26,8 +27,10 @@ class Lesson(NamedTuple):
     ids: Array | FileArray  # the text without the held-out blocks, and then those
     weights: Array | FileArray  # of each id, out of 255
     held_from: int  # where the held-out blocks begin
+    held: Ids  # the first of those, with no stand-ins
+    stand_ins: Ids  # for each symbol, the one that the networks know it as
     pairs: tuple[Array | FileArray, ...]  # the arrays of the first part's BigramCounts
-    counts: Floats  # of each symbol in the first part
+    counts: Floats  # of each stand-in in the first part
     pilot_frequencies: Array  # of each symbol in the corpus without the held-out blocks
     frequencies: Array  # and with them
     traits: Array  # of each symbol, for its echo
@@ -57,19 +60,33 @@ def prepare(job: Job, ids: Ids, size: int, recipe: Recipe, edges: Offsets | None
     text = np.concatenate([*parts, held])
     del parts, part
     rest = text[: len(text) - len(held)]
-    pairs = bigram_counts(rest, size, threads=job.threads)
     whole = symbol_counts(ids, size)
     frequencies = unigram(whole - symbol_counts(held, size))
+    traits, weights = symbol_traits(rest, frequencies), repeats.weights(text, recipe.repeat_power)
+    stand_ins = _stand_ins(frequencies)
+    for piece in pieces(text, COUNTED) if size > MOST_SYMBOLS else ():
+        piece[piece != BREAK] = stand_ins[piece[piece != BREAK]]
+    pairs = bigram_counts(rest, min(size, MOST_SYMBOLS), threads=job.threads)
     return Lesson(
         job.share(text),
-        job.share(repeats.weights(text, recipe.repeat_power)),
+        job.share(weights),
         len(rest),
+        held[:FITTED],
+        stand_ins,
         tuple(job.share(array) for array in (pairs**TABLES).arrays()),
         pairs.column_totals(),
         frequencies,
         unigram(whole),
-        symbol_traits(rest, frequencies),
+        traits,
     )
+
+
+def _stand_ins(frequencies: Array) -> Ids:
+    """Numbers the most frequent symbols in their own order, and gives the rest the next number."""
+    words = len(RESERVED) + np.argsort(-frequencies[len(RESERVED) :], kind="stable")
+    known = np.ones(len(frequencies), bool)
+    known[words[MOST_SYMBOLS - len(RESERVED) - 1 :]] = False
+    return np.where(known, known.cumsum() - 1, MOST_SYMBOLS - 1).astype(np.uint32)
 
 
 def _sample(length: int, most: int) -> list[tuple[int, int]]:

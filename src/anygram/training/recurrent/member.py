@@ -11,7 +11,7 @@ from anygram.formats.mapped import opened
 from anygram.parallel import pieces
 from anygram.symbols import MAX_CONTEXT, START, Ids, Offsets
 from anygram.training.classes.em_pass import padded_zeros
-from anygram.training.recurrent.echo import FITTED, Echo, fit_echo, silence
+from anygram.training.recurrent.echo import Echo, fit_echo, silence
 from anygram.training.recurrent.lesson import Lesson
 from anygram.training.recurrent.network import Member, Network, freeze, new_network
 from anygram.training.recurrent.recipe import CEILING, Recipe
@@ -67,10 +67,8 @@ def fit_member(
         done = np.array([epoch, min(epoch + 1, recipe.epochs)])
         chosen = random.permutation(len(spans))[: int(np.ceil(len(spans) * (done[1] - epoch)))]
         learn(spans[chosen], *(1 - (1 - recipe.last_rate) * done / recipe.epochs))
-    pilot = freeze(network)
-    pilot = pilot._replace(
-        echo=_echo(pilot, ids[lesson.held_from :][:FITTED], lesson, recipe.reach)
-    )
+    pilot = freeze(network, lesson.stand_ins)
+    pilot = pilot._replace(echo=_echo(pilot, lesson, recipe.reach))
     if not catch_up or lesson.held_from == len(ids):
         return Fitted(pilot, pilot)
 
@@ -80,11 +78,12 @@ def fit_member(
     )
     mixed = np.concatenate([held, spans[random.integers(len(spans), size=len(held))]])
     learn(mixed[random.permutation(len(mixed))], 3 * recipe.last_rate, recipe.last_rate)
-    return Fitted(pilot, freeze(network)._replace(echo=pilot.echo))
+    return Fitted(pilot, freeze(network, lesson.stand_ins)._replace(echo=pilot.echo))
 
 
-def _echo(member: Member, held: Ids, lesson: Lesson, reach: int) -> Echo:
-    probabilities, silent = np.empty(len(held)), silence(len(lesson.counts))
+def _echo(member: Member, lesson: Lesson, reach: int) -> Echo:
+    held, silent = lesson.held, silence(len(lesson.frequencies))
+    probabilities = np.empty(len(held))
     predictor = frozen.Ensemble(lesson.pilot_frequencies, [member], silent, reach)
     predictor.probabilities(held, 0, probabilities)
     return fit_echo(held, probabilities, lesson.traits, reach)

@@ -125,7 +125,7 @@ def _disguised(leaves: Ids, counts: Floats, steps: Ids, starts: Ids, random: "Ge
     return taught
 
 
-def freeze(network: Network) -> Member:
+def freeze(network: Network, stand_ins: Ids) -> Member:
     """Adds each class's row to its symbols', and rounds everything to 8 bits."""
     width, classes = network.normals.shape[1], network.classes
     class_of = np.zeros(len(network.vectors), np.intp)
@@ -147,9 +147,9 @@ def freeze(network: Network) -> Member:
     scales = (np.append(largest, np.abs(network.normals).max()) / 127 + 1e-12).astype(np.float32)
     vectors = np.concatenate([_rounded(whole(first), scales[:4, None]) for first in firsts])
     return Member(
-        network.rows,
+        network.rows[stand_ins],
         vectors.reshape(len(vectors), -1),
-        network.leaves,
+        network.leaves[stand_ins],
         network.children,
         _rounded(network.normals, scales[4]),
         network.nodes[:, 0].copy(),
