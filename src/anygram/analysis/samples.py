@@ -98,7 +98,7 @@ def _read(
         unit, parts = scan(source, threads=threads, **reading)
         ends.append(ends[-1])
         for piece in parts:
-            tally.add(piece.vocabulary, piece.counts)
+            tally.add(piece.vocabulary, piece.counts, piece.respelled)
             pieces.append(piece)
             ends[-1] += len(piece.ids)
         if ends[-1] == ends[-2]:

@@ -23,7 +23,7 @@ MOST_EDITED = 0.25  # of a copy's symbols; a form that is filled in differently 
 BOILERPLATE_TIMES, BOILERPLATE_BITS, BOILERPLATE_SHARE = 5, 20_000, 0.03
 # Logs and code repeat this share of their windows, copies aside. More of them is boilerplate, and
 # so is all that occurs more often than once for every so many of its bits.
-FORMULAIC, FORMULAIC_SHARE, BITS_A_TIME = 0.15, 0.5, 30
+FORMULAIC, FORMULAIC_SHARE, BITS_A_TIME = 0.15, 0.75, 30
 # Single lines are copies if they are this share of the text, and nine tenths of them occur at most
 # SPREAD times as often as the rarest tenth. Real repeats follow a power law, and spread far wider.
 SHORT_SHARE, SPREAD, MOST_LINE_COPIES = 0.04, 3, 20
@@ -105,7 +105,7 @@ def _copies(index: RepeatIndex, runs: Repeats, related: bool, start: int = 0) ->
     new = size - _covered(runs)
     room = FORMULAIC_SHARE * new
     if not formulaic:
-        room = min(room, max(BOILERPLATE_SHARE * new, BOILERPLATE_BITS / index.entropy))
+        room = min(new / 2, max(BOILERPLATE_SHARE * new, BOILERPLATE_BITS / index.entropy))
     distinct = np.bincount(times[long], (lengths / (times - 1))[long], minlength=1)
     usual = int(np.count_nonzero(np.cumsum(distinct[::-1]) > room)) - 1
     boilerplate = (times >= max(BOILERPLATE_TIMES, SPREAD * usual)) & (runs.bits < BOILERPLATE_BITS)
@@ -194,5 +194,7 @@ def _cut(corpus: Corpus, starts: Offsets, stops: Offsets, scratch: Folder) -> Co
 
     left = survivors(offsets)
     rows = np.unique(left[left.searchsorted(corpus.rows)])
-    positions = map(shifted, (left, rows, survivors(corpus.oov)))
-    return Corpus.trusted(corpus.tokenizer, joined(kept(), np.uint32, ids, scratch), *positions)
+    return Corpus.trusted(
+        corpus.tokenizer, joined(kept(), np.uint32, ids, scratch), shifted(left), shifted(rows),
+        shifted(survivors(corpus.oov)),
+    )  # fmt: skip
