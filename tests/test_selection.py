@@ -62,6 +62,11 @@ def ranked(scores, allowed=True):
     return order[(~np.isnan(scores) & allowed)[order]]
 
 
+def scored(model, texts):
+    """Empty texts have no rank, like null ones."""
+    return ag.score_texts(model, [text or None for text in texts])
+
+
 def ids(rows):
     return [row["id"] for row in rows]
 
@@ -91,7 +96,7 @@ def test_cuts_are_those_of_a_sort(seed, tmp_path):
 
 @pytest.mark.parametrize(("amount", "share"), [(0.3, 0.3), ("12.5%", 0.125), (1, 1), (1e-9, 0)])
 def test_a_share_is_kept_exactly_and_in_order(model, texts, crawl, amount, share):
-    order = ranked(ag.score_texts(model, texts)["perplexity"])
+    order = ranked(scored(model, texts)["perplexity"])
     rows, summary = select(model, crawl, keep_best=amount)
     assert ids(rows) == sorted(order[: round(share * len(order))])
     assert summary.dropped["keep_best"] == len(order) - len(rows)
@@ -100,7 +105,7 @@ def test_a_share_is_kept_exactly_and_in_order(model, texts, crawl, amount, share
 
 @pytest.mark.parametrize(("amount", "budget"), [(1234, 1234), ("2.5k", 2500), ("1B", 10**9)])
 def test_a_budget_is_filled_and_never_passed(model, texts, crawl, amount, budget):
-    scores = ag.score_texts(model, texts)
+    scores = scored(model, texts)
     order = ranked(scores["perplexity"])
     rows, summary = select(model, crawl, keep_best=amount)
     assert ids(rows) == sorted(order[scores["symbols"][order].cumsum() <= budget])
@@ -110,7 +115,7 @@ def test_a_budget_is_filled_and_never_passed(model, texts, crawl, amount, budget
 def test_each_row_dropped_is_counted_once(model, texts, crawl):
     with open(crawl[2], "a") as file:
         file.write('{"text": \n')
-    scores, told = ag.score_texts(model, texts), []
+    scores, told = scored(model, texts), []
     perplexity, known = scores["perplexity"], scores["oov"] <= 0.25 * scores["symbols"]
     rows, summary = select(
         model, crawl, max_oov="25%", min_perplexity=8, max_perplexity=400, keep_best=0.5,
@@ -124,11 +129,15 @@ def test_each_row_dropped_is_counted_once(model, texts, crawl):
         "max_perplexity": (known & (perplexity > 400)).sum(),
         "keep_best": len(order) - len(rows),
     }
-    assert (summary.null, summary.malformed, len(told)) == (texts.count(None), 1, 1)
+    assert (summary.null, summary.malformed, len(told)) == (
+        texts.count(None) + texts.count(""),
+        1,
+        1,
+    )
 
 
 def test_buckets_by_percentile_and_again_by_the_cutoffs_printed(model, texts, crawl):
-    perplexity = ag.score_texts(model, texts)["perplexity"]
+    perplexity = scored(model, texts)["perplexity"]
     rising = perplexity[ranked(perplexity)]
     head, tail = (rising[round(share * len(rising))] for share in (0.3, 0.6))
     expected = [
@@ -147,7 +156,7 @@ def test_buckets_by_percentile_and_again_by_the_cutoffs_printed(model, texts, cr
 @pytest.mark.parametrize("unit", ["word", "char"])
 def test_against_ranks_by_the_difference_in_cross_entropy(model, english, texts, crawl, unit):
     general = ag.KneserNey.train(english[0][1500:2500], 2, unit=unit)
-    ours, theirs = ag.score_texts(model, texts), ag.score_texts(general, texts)
+    ours, theirs = scored(model, texts), ag.score_texts(general, texts)
     with np.errstate(invalid="ignore"):
         bits = (theirs["log_prob"] - ours["log_prob"]) / ours["symbols"] / math.log(2)
     bits[ours["oov"] > ours["symbols"] / 2] = np.inf
@@ -246,5 +255,12 @@ def test_a_cluster_ranks_among_all_the_files(model, english, crawl, tmp_path):
         n_workers=1, processes=True, host="127.0.0.1", dashboard_address=None
     ) as client:
         assert score_files(model, crawl, tmp_path / "out", client, **options) == summary
+        store = {"target_protocol": "file", "path": str(tmp_path)}
+        names = [f"dir://{path.name}" for path in crawl]
+        again = score_files(model, names, "dir://far", client, storage_options=store, **options)
+    assert again == summary
+    assert rows_in(*sorted((tmp_path / "far").iterdir())) == rows_in(
+        *sorted(tmp_path.glob("out/*"))
+    )
     found = rows_in(*sorted((tmp_path / "out").iterdir()))
     assert found == [{k: v for k, v in row.items() if k != "file"} for row in expected]

@@ -101,14 +101,20 @@ class Criteria:
         return CCNET_BUCKETS if len(numbered) == len(CCNET_BUCKETS) else numbered
 
     def scores(self, columns: Columns) -> Array:
-        """What the rows are ranked by.
+        """What the rows are ranked by; NaN for one that has no place among the others.
 
         The smaller of two models gives more to unknown words, so a difference alone would put
         foreign text and noise first. They go last.
         """
-        if self.measure == "perplexity":
-            return columns["perplexity"]
-        return np.where(is_foreign(columns), np.inf, columns["difference"])
+        scores = columns[self.measure]
+        if self.measure == "difference":
+            scores = np.where(is_foreign(columns), np.inf, scores)
+        return np.where(columns["symbols"] > 1, scores, np.nan) if self.compares else scores
+
+    @property
+    def compares(self) -> bool:
+        """Whether rows vie with each other. An empty one, whose only symbol is its end, cannot."""
+        return self.best is not None or bool(self.bucket_names) or self.measure == "difference"
 
     def screen(self, columns: Columns) -> Array:
         """Each row's fate by the tests that need no other row."""

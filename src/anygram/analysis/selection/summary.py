@@ -89,7 +89,8 @@ class Summary:
     def __str__(self) -> str:
         lines = [f"kept {self.kept:,} of {self.rows:,} rows"]
         if self.null:
-            lines[0] += f"; {self.null:,} had null text"
+            kind = "null or empty" if self.criteria and self.criteria.compares else "null"
+            lines[0] += f"; {self.null:,} had {kind} text"
         if self.malformed:
             lines[0] += f"; {self.malformed:,} malformed"
         if self.criteria is None:
