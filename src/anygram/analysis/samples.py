@@ -12,6 +12,7 @@ from anygram.corpus.reading import final_tokenizer
 from anygram.corpus.sources import corpus_files
 from anygram.errors import InputError
 from anygram.formats.files import display_name
+from anygram.formats.guard import permissions
 from anygram.formats.tables.options import TableOptions, is_table
 from anygram.symbols import Array
 
@@ -36,8 +37,10 @@ def read_samples(X: Any, y: Any, threads: int | None, reading: ReadOptions) -> S
         classes = _classes(as_labels(list(X), len(X)))[0]
         return _read(classes, [X[label] for label in classes.tolist()], threads, reading)
     if isinstance(y, str) and (is_table(X) or corpus_files(X)):
-        labels, tables, reading = _split_tables([X] if is_table(X) else corpus_files(X), y, reading)
-        return _read(_classes(labels)[0], tables, threads, reading)
+        labels, tables, reading = _split_tables(corpus_files(X) or [X], y, reading)
+        found = _read(_classes(labels)[0], tables, threads, reading)
+        found.corpus.tokenizer.permissions &= permissions(corpus_files(X))
+        return found
     samples = as_samples(X)
     if isinstance(samples, os.PathLike):
         raise InputError("fit takes a sample for each label; pass the file to anygram.read")
@@ -111,6 +114,7 @@ def _read(
                 f" {units[0].name}; name the unit"
             )
     corpus = remap(pieces, final_tokenizer(tally, units[0], reading)[0])
+    corpus.tokenizer.permissions &= permissions([p for each in sources for p in corpus_files(each)])
     counts = np.diff(corpus.offsets.searchsorted(ends))
     return Samples(corpus, classes, np.repeat(np.arange(len(classes)), counts), counts)
 
