@@ -12,7 +12,8 @@ from reference.pitman_yor import Counts
 import anygram as ag
 from anygram.symbols import BREAK, END, MAX_CONTEXT, START
 from anygram.training.run.job import Job
-from anygram.training.trees.forest import Estimate, Forest, Text
+from anygram.training.trees.forest import Forest, Text
+from anygram.training.trees.freezing import Estimate
 from anygram.training.trees.sampler import Sampler
 from anygram.training.trees.shard import HELD_OUT
 
@@ -165,4 +166,4 @@ def last_sample(sampler, hyper):
         shard.survivals = np.array([*reached, 0], np.float32)
         shard.tokens["leaf"][shard.depths == HELD_OUT] = BREAK  # even an empty leaf has weight
 
-    return Estimate(hyper, 1, sampler.tail_pass, prepare=prepare)
+    return Estimate(hyper, 1, sampler.tail_pass, sampler.variable, prepare=prepare)

@@ -186,15 +186,19 @@ def test_digits_line_up():
     assert model.orders("猫 ab", leave_out=False).digits() == "猫_ab¶\n1 2222"
 
 
-@pytest.mark.parametrize(("least", "shortest", "top"), [(1, 2, 40), (6, 3, 40), (60, 2, 10)])
+@pytest.mark.parametrize(("least", "shortest", "top"), [(2, 2, 40), (6, 3, 40), (60, 2, 10)])
 def test_phrases_match_an_enumeration(english, models, least, shortest, top):
     model = models["vpylm"]
     tree, ids = context_tree.nodes(model), model.tokenizer.corpus(english[0][:2500]).ids.tolist()
-    counts = Counter(tuple(ids[i : i + n]) for n in range(2, 6) for i in range(len(ids) - n + 1))
+    counts = Counter(tuple(ids[i : i + n]) for n in range(1, 6) for i in range(len(ids) - n + 1))
     masses = {
         gram: context_tree.joint(model, tree, gram[:-1], gram[-1])[-1] * tree[gram[:-1]][1]
         for gram, count in counts.items()
-        if count >= least and len(gram) >= shortest and min(gram) > END and gram[:-1] in tree
+        if count >= least
+        and len(gram) >= shortest
+        and min(gram) > END
+        and gram[:-1] in tree
+        and 8 * count >= counts[gram[:-1]]  # rarer successors are no phrases
     }
     options = {"min_count": least, "min_length": shortest, "max_length": 5}
     found = model.phrases(top, overlapping=True, **options)

@@ -26,6 +26,7 @@ import anygram as ag
 from anygram.models.tree import TreeModel
 from anygram.symbols import BREAK, START
 from anygram.training.trees import calibration
+from anygram.training.trees.freezing import Selection, freeze
 from anygram.training.trees.holdout import Split
 
 PRIOR = (0.7, 1.5)
@@ -117,7 +118,7 @@ def test_the_frozen_tree_predicts_from_the_mean_counts(order, prior, shard_size)
     sampler.run(2, 5)
     estimate, size = sampler.estimate(), len(corpus.vocabulary)
     counts = mean_counts(sampler.forest, 5, sampler.tail_pass, leaf_rounding)
-    model = TreeModel(corpus.tokenizer, *sampler.forest.freeze(estimate))
+    model = TreeModel(corpus.tokenizer, *freeze(sampler.forest, estimate, Selection(rounded=False)))
 
     ids = np.concatenate([corpus.ids, random_corpus(6, 10, 12, breaks=0.04).ids])
     positions, contexts, symbols = map(list, zip(*events(ids, order), strict=True))
@@ -154,7 +155,9 @@ def test_calibration_has_the_likelihood_of_the_frozen_tree(order, shard_size, wi
     sampler, below = traced.sampler, traced.below if with_base else None
     start, fitted = (traced.held.fit(sampler.hyper, below, steps) for steps in (0, 10))
     assert fitted.logs.sum() > start.logs.sum()
-    settings, arrays = sampler.forest.freeze(last_sample(sampler, fitted.hyper))
+    settings, arrays = freeze(
+        sampler.forest, last_sample(sampler, fitted.hyper), Selection(rounded=False)
+    )
     settings["base_weight"] = fitted.base_weight
     model = TreeModel(traced.corpus.tokenizer, settings, arrays, [traced.base] * with_base)
     expected = traced.split.probabilities(model.predictor, traced.positions[traced.held.rows])

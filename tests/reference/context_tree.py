@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from anygram._core.predict.levels import Level
+
 # The contexts, latest symbol last, and the probabilities of a, b and c after each.
 SOURCE = {
     "a": (0.2, 0.5, 0.3),
@@ -30,19 +32,15 @@ def planted(length, seed):
 
 
 def nodes(model):
-    """Each context of ids that is a node: (backoff, stop, {symbol: own})."""
-    words = model.arrays["cells"].view(np.uint32)
-    found, waiting, empty = {}, [((), model.settings["root"])], (1 << 26) - 1
-    while waiting:
-        context, address = waiting.pop()
-        children, records = words[4 * address : 4 * address + 2].tolist()
-        backoff, stop = words[4 * address + 2 : 4 * address + 4].view(np.float32).tolist()
-        cells = words[4 * address + 4 :][: 2 * (children + records)].reshape(-1, 2)
-        for key, distance in cells[:children].tolist():
-            if key < empty:
-                waiting.append(((key, *context), address - distance))
-        keys, own = cells[children:, 0].tolist(), cells[children:, 1].view(np.float32).tolist()
-        found[context] = backoff, stop, {k: p for k, p in zip(keys, own, strict=True) if k != empty}
+    """Each context of ids in the tree: (backoff, stop, {symbol: own})."""
+    found, level = {}, Level(model.predictor)
+    while len(level):
+        contexts, (stops, _) = list(map(tuple, level.words.tolist())), level.summary()
+        backoffs, *records = level.records()
+        found |= {u: (b, q, {}) for u, b, q in zip(contexts, backoffs, stops, strict=True)}
+        for row, symbol, own in zip(*(column.tolist() for column in records), strict=True):
+            found[contexts[row]][2][symbol] = own
+        level = level.below()[0]
     return found
 
 

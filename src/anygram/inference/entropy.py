@@ -27,7 +27,7 @@ def entropies(
     if (factors := predictor.factors) is not None:
         return _class_entropies(predictor, factors, np.zeros(predictor.size), 1, previous, threads)
     tree = predictor.tree
-    if tree is not predictor or (tree.base is not None and tree.base.factors is None):
+    if tree is not predictor or tree.gated or (tree.base and tree.base.factors is None):
 
         def whole(piece: Offsets) -> None:
             out[piece] = kernel.dense(predictor, ids, positions[piece])
@@ -36,7 +36,7 @@ def entropies(
         list(thread_map(whole, pieces(np.arange(len(positions)), size), threads))
         return out
 
-    unigram, weight = tree.unigram_probabilities, tree.base_weight
+    unigram, weight = tree.unigram, tree.base_weight
     if tree.base is not None and (factors := tree.base.factors) is not None:
         floors = _class_entropies(tree, factors, unigram, weight, previous, threads)
     else:

@@ -47,28 +47,30 @@ def phrases(
     top = check_integer("top", top, 1, MOST)
     min_length = check_integer("min_length", min_length, 2, MAX_CONTEXT)
     max_length = check_integer("max_length", max_length, min_length, MAX_CONTEXT)
-    min_count = check_integer("min_count", min_count, 1)
+    min_count = check_integer("min_count", min_count, 1, 1 << 62)
     tree = predictor.tree
-    if tree is None or learned is None:
+    tallied = tree is not None and tree.layout["tallied"]
+    if tree is None or (learned is None and not tallied):
         raise OptionError(
-            "phrases come from a context tree that holds its training text;"
+            "phrases come from a context tree that was trained on text;"
             " use the recommended model or a VPYLM"
         )
 
-    # The tree has no counts, so candidates come in pages, best first, and are counted in the text.
+    # Candidates come in pages, best first. A tree of format 1 has no counts, but has its text.
     found: list[Phrase] = []
     taken: set[tuple[str, ...]] = set()
     span = SHARED_WORDS if tokenizer.rules.separator else SHARED_LETTERS
     page, bound = 16 * top + 256, (math.inf, 0)
     while len(found) < top:
         page = min(page, max(top, PAGE_CELLS // max_length))
-        masses, cells, rows = kernel.find(
-            tree, page, min_length, max_length, bool(unknown), bool(boundaries), *bound
-        )
+        masses, cells, counts, rows = kernel.find(
+            tree, page, min_length, max_length, min_count * tallied, bool(unknown),
+            bool(boundaries), *bound,
+        )  # fmt: skip
         lengths = np.count_nonzero(rows != BREAK, axis=1).astype(np.int64)
-        lasts = np.arange(1, len(rows) + 1, dtype=np.int64) * max_length - 1
-        counts = learned.occurrences(rows.ravel(), lasts, lengths)
-        counts = counts[lengths.cumsum() - 1]
+        if learned is not None and not tallied:
+            lasts = np.arange(1, len(rows) + 1, dtype=np.int64) * max_length - 1
+            counts = learned.occurrences(rows.ravel(), lasts, lengths)[lengths.cumsum() - 1]
         for i in np.flatnonzero(counts >= min_count):
             symbols = tuple(tokenizer.vocabulary.symbols(rows[i, -lengths[i] :]))
             stretches = [symbols[j : j + span] for j in range(len(symbols) - span + 1)]

@@ -1,28 +1,36 @@
 """The back-off form of any model: exact where there is one, and otherwise fitted."""
 
 from collections.abc import Iterator
-from typing import NamedTuple, TypeGuard
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from anygram._core.predict.tree import Tree
 from anygram._core.text.ngrams import group
 from anygram.errors import OptionError, check_integer
 from anygram.inference import scoring
 from anygram.models.base import Model
 from anygram.models.mixture import Mixture
-from anygram.models.tree import TreeModel, is_class_bigram
-from anygram.ngrams.listing import exact_tables, list_tree
+from anygram.ngrams.listing import list_tables, list_tree
 from anygram.ngrams.tables import Index, Tables, columns, logarithmic, normalise, pieces
 from anygram.parallel import own_threads_only, thread_map
 from anygram.symbols import BREAK, END, MAX_ORDER, START, Array, Floats, Ids
 
 DEFAULT_ORDER = 5
-EXACT_KINDS = ("additive", "backoff", "hpylm", "kn")
 EXTRA_PER_SYMBOL = 200  # unseen bigrams added by default, for a model that lists no n-grams
 MAX_EXTRA = 5_000_000
 PAIRS_SEARCHED = 500_000_000  # for unseen bigrams, starting with the likeliest contexts
 PAIRS_AT_ONCE = 1 << 21
+
+
+@runtime_checkable
+class Listing(Protocol):
+    """A model that is made of n-grams."""
+
+    @property
+    def order(self) -> int | None: ...
+
+    def tables(self, order: int | None = None, threads: int | None = None) -> Tables | None:
+        """Its n-grams up to an order, or None if no back-off model predicts as it does."""
 
 
 class BackoffForm(NamedTuple):
@@ -44,32 +52,24 @@ def backoff_form(
         raise OptionError(f"expected a model, not {model!r:.60}; open a file with anygram.load")
     if extra_bigrams is not None:
         extra_bigrams = check_integer("extra_bigrams", extra_bigrams, 0)
-    exact = _is_plain(model) and not model.parts and getattr(model, "kind", "") in EXACT_KINDS
     components = list(_components(model))
-    orders = [part.order if _is_plain(part) else 2 for part in components]
+    orders = [part.order if isinstance(part, Listing) else 2 for part in components]
     if order is None:
         order = max(own or DEFAULT_ORDER for own in orders)
     order = min(check_integer("order", order, 1, MAX_ORDER), max(own or order for own in orders))
-    if exact and _is_plain(model):
-        return BackoffForm(
-            exact_tables(
-                model.predictor,
-                model.arrays["unigram"],
-                model.settings.get("start_log10", -99),
-                order,
-                threads,
-            ),
-            order == model.order,
-        )
+    if isinstance(model, Listing) and (exact := model.tables(order, threads)) is not None:
+        return BackoffForm(exact, order == model.order)
 
     index = Index(len(model.vocabulary), order)
     for part in components:
-        if _is_plain(part):
-            same = part.vocabulary == model.vocabulary
-            ids = None if same else model.vocabulary.ids(part.vocabulary)
-            list_tree(index, part.predictor, ids, threads)
+        same = part.vocabulary == model.vocabulary
+        ids = None if same else model.vocabulary.ids(part.vocabulary)
+        if (tree := part.predictor.tree) is not None:
+            list_tree(index, tree, ids, threads)
+        elif isinstance(part, Listing):
+            list_tables(index, part.tables(order, threads) or [], ids)
     unigram = model.predictor.distribution(np.array([BREAK], np.uint32))
-    if extra_bigrams is None and not all(map(_is_plain, components)):
+    if extra_bigrams is None and not all(isinstance(part, Listing) for part in components):
         extra_bigrams = min(sum(index.sizes[1:]) or EXTRA_PER_SYMBOL * len(unigram), MAX_EXTRA)
     if extra_bigrams and order > 1:
         index.extend(1, *_unseen_bigrams(model, index.tables(), unigram, extra_bigrams, threads))
@@ -82,17 +82,11 @@ def backoff_form(
     return BackoffForm(tables, False)
 
 
-def _is_plain(model: Model) -> TypeGuard[TreeModel]:
-    """Whether a model is a tree whose contexts are the symbols just before the one predicted."""
-    return type(model.predictor) is Tree and "targets" not in model.arrays
-
-
 def _components(model: Model) -> Iterator[Model]:
     """A model's trees and other predictors, through any mixtures and bases."""
-    mixture = isinstance(model, Mixture)
-    if not mixture:
+    if not isinstance(model, Mixture):
         yield model
-    if mixture or _is_plain(model):
+    if isinstance(model, Mixture | Listing):
         for part in model.parts:
             yield from _components(part)
 
@@ -160,16 +154,21 @@ def _unseen_bigrams(
 
 def _bigram_rows(model: Model, contexts: Array) -> Array:
     """p(w | context), a row for each context. It may be wrong where the model lists the bigram."""
-    if not (_is_plain(model) and model.parts and is_class_bigram(model.parts[0])):
+    tree = model.predictor.tree
+    if (
+        tree is not model.predictor
+        or tree.gated
+        or not (factors := tree.base and tree.base.factors)
+    ):
         prompts = (np.array([BREAK, context], np.uint32) for context in contexts.tolist())
         return np.array(list(map(model.predictor.distribution, prompts)), np.float32)
     # One matrix product reads the classes once for all the rows.
-    (base,), weight = model.parts, model.predictor.base_weight
-    shares = np.array([model.predictor.share_of_base(context) for context in contexts], np.float32)
-    classes = base.arrays["memberships"][contexts] * np.float32(weight)
+    (memberships, emissions, _), weight = factors, tree.base_weight
+    shares = np.array([tree.share_of_base(context) for context in contexts], np.float32)
+    classes = memberships[contexts] * np.float32(weight)
     classes[classes < 1e-12] = 0  # their products would be denormal, and slow
-    rows: Array = classes @ base.arrays["emissions"].T
-    rows += ((1 - weight) * model.arrays["unigram"]).astype(np.float32)
+    rows: Array = classes @ emissions.T
+    rows += ((1 - weight) * tree.unigram).astype(np.float32)
     rows *= shares[:, None]
     return rows
 

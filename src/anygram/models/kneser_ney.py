@@ -7,8 +7,14 @@ from anygram.errors import OptionError, check_integer
 from anygram.models.tree import TreeModel
 from anygram.symbols import MAX_ORDER, MAX_TOKENS
 from anygram.training.run.job import Job, TrainOptions, training_job
-from anygram.training.trees.counts import count, count_estimate, modified_discounts
+from anygram.training.trees.counts import (
+    FALLBACK_DISCOUNTS,
+    count,
+    count_estimate,
+    modified_discounts,
+)
 from anygram.training.trees.forest import Forest, Text
+from anygram.training.trees.freezing import freeze
 
 
 class KneserNey(TreeModel):
@@ -41,6 +47,12 @@ class KneserNey(TreeModel):
         with training_job(corpus, options, (cls.kind, order)) as job:
             return cls(job.corpus.tokenizer, *estimate_tree(job, Text.of(job), order, prune))
 
+    @property
+    def fallback_orders(self) -> tuple[int, ...]:
+        """The orders whose counts gave no valid discounts, and which have fixed ones."""
+        rows = enumerate(self.settings["discounts"], 1)
+        return tuple(order for order, row in rows if tuple(row) == FALLBACK_DISCOUNTS)
+
 
 def estimate_tree(
     job: Job, text: Text, order: int, prune: Sequence[int] = (0,)
@@ -48,6 +60,6 @@ def estimate_tree(
     """The settings and arrays of a Kneser-Ney tree."""
     forest = Forest(job, text, order)
     discounts = modified_discounts(count(forest, continuations=True))
-    settings, arrays = forest.freeze(count_estimate(discounts)._replace(prune=prune))
+    settings, arrays = freeze(forest, count_estimate(discounts)._replace(prune=prune))
     pruned = {"prune": list(prune)} if any(prune) else {}
     return {**settings, "discounts": discounts.tolist(), **pruned}, arrays

@@ -7,7 +7,8 @@ from anygram.errors import OptionError, check_integer, check_number, check_seed
 from anygram.models.tree import TreeModel
 from anygram.symbols import MAX_ORDER, Floats
 from anygram.training.run.job import TrainOptions, training_job
-from anygram.training.trees.forest import Estimate, Forest, Text
+from anygram.training.trees.forest import Forest, Text
+from anygram.training.trees.freezing import Estimate, Selection, freeze
 from anygram.training.trees.sampler import Sampler, Sweep
 
 STOP_PRIOR = (0.25, 2.0)
@@ -97,9 +98,15 @@ class VPYLM(PitmanYor):
         return cls._sample(corpus, order, (alpha, beta), sweeps, seed, callback, options)
 
 
-def frozen(sampler: Sampler, estimate: Estimate) -> tuple[dict[str, Any], dict[str, Any]]:
+def frozen(
+    sampler: Sampler, estimate: Estimate, selection: Selection | None = None
+) -> tuple[dict[str, Any], dict[str, Any]]:
     """The settings and arrays of a sampled tree."""
-    settings, arrays = sampler.forest.freeze(estimate)
+    settings, arrays = freeze(
+        sampler.forest,
+        estimate,
+        selection or Selection(leaf_tail=255 if sampler.forest.order else 2),
+    )
     hyper: Floats = estimate.hyper[: sampler.groups]
     settings |= {"sweeps": sampler.sweeps, "seed": sampler.seed}
     settings |= {"discounts": hyper[:, 0].tolist(), "strengths": hyper[:, 1].tolist()}

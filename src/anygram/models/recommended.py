@@ -4,6 +4,7 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
+from anygram.corpus.options import source_part
 from anygram.corpus.pairs import BigramCounts, bigram_counts
 from anygram.errors import InputError, check_choice, check_integer, check_seed
 from anygram.models.aggregate import Aggregate
@@ -68,8 +69,9 @@ class Recommended(PitmanYor):
         ) as job:
             split = Split.within(job.corpus.ids)
             if valid is not None:
-                reading = {"threads": job.threads, "encoding": options.get("encoding")}
-                held = job.corpus.tokenizer.corpus(valid, **reading)  # type: ignore[arg-type]
+                held = job.corpus.tokenizer.corpus(
+                    valid, threads=job.threads, **source_part(options)
+                )
                 if held.symbols < FEWEST:
                     raise InputError(
                         f"valid has {held.symbols} symbols, and tuning needs {FEWEST};"

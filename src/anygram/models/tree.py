@@ -2,29 +2,27 @@
 
 import operator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, Self
 
 from anygram._core.predict.tree import Tree
-from anygram.errors import check_integer
+from anygram.errors import OptionError
+from anygram.formats.tree import Frozen, Shape, finished
 from anygram.models.base import Model
-from anygram.symbols import MAX_CONTEXT
+from anygram.symbols import MAX_CONTEXT, Array
 
 if TYPE_CHECKING:
-    from anygram._core.predict.ranking import Ranker
+    from anygram._core.predict.rewriting import Rounding
     from anygram.inference.training_text import TrainingText
+    from anygram.ngrams.tables import Tables
 
-MOST_RANKED = 256  # for a longer list, `predict` sorts the whole distribution
+LONG_CONTEXT = 4  # from here on, the longest contexts that were seen once tell next to nothing
+TEXT = ("text", "targets")  # the arrays that hold a training text
 
 
 class TreeModel(Model):
     """A context tree, and as its one part, if any, the model that its first level backs off to.
 
-    Arrays: `cells` and `unigram`; for a tree with leaves, also `text` and `hyperparameters`, and
-    `targets` if the symbols predicted are not those of `text`.
-    Settings: `order` and `root`; optionally `logarithmic`, `leaf_depth`, `tail_pass` and
-    `base_weight`.
+    docs/format.md lists its arrays and settings.
     """
 
     predictor: Tree
@@ -36,60 +34,102 @@ class TreeModel(Model):
         return order
 
     @property
-    def stores_text(self) -> bool:
-        """Whether the model holds the text that it learned to predict."""
-        return bool(self.settings.get("leaf_depth")) and "targets" not in self.arrays
+    def ngrams(self) -> tuple[int, ...]:
+        """The number of n-grams that it holds at each order, if its file said."""
+        return tuple(self.settings.get("ngrams", ()))
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(**self.settings["tree"])
 
     @cached_property
     def training_text(self) -> "TrainingText | None":
         from anygram.inference.training_text import TrainingText
 
-        return TrainingText(self.arrays["text"]) if self.stores_text else None
+        held = "text" in self.arrays and "targets" not in self.arrays
+        return TrainingText(self.arrays["text"]) if held else None
 
-    def predict(
-        self, context: Any = "", top: int = 10, *, start: bool = True
-    ) -> list[tuple[str, float]]:
-        """The likeliest next symbols, with their probabilities."""
-        top = min(check_integer("top", top, 1), self.predictor.size)
-        if top > MOST_RANKED or self._ranker is None:
-            return super().predict(context, top, start=start)
-        ids, masses = self._ranker.best(self.tokenizer.context(context, start), top)
-        return list(zip(self.vocabulary.symbols(ids), masses, strict=True))
+    def tables(self, order: int | None = None, threads: int | None = None) -> "Tables | None":
+        """Its n-grams up to an order, or None if no back-off model predicts as it does."""
+        from anygram.ngrams.listing import exact_tables
 
-    @cached_property
-    def _ranker(self) -> "Ranker | None":
-        """The symbols in falling order of the most that p_0 can give them, if that is known."""
-        from anygram._core.predict.ranking import Ranker
+        if self.order is None or self.parts or self.predictor.stops_early:
+            return None
+        return exact_tables(self.predictor, min(order or self.order, self.order), threads)
 
-        ceilings = self.arrays["unigram"]
-        if self.parts:
-            if not is_class_bigram(self.parts[0]):
-                return None
-            most = self.parts[0].arrays["emissions"].max(axis=1)
-            ceilings = ceilings + self.predictor.base_weight * (most - ceilings)
-        falling = np.argsort(-ceilings, kind="stable")
-        return Ranker(self.predictor, falling.astype(np.uint32), ceilings[falling])
+    def stored(self, keep_text: bool | None = None) -> tuple[dict[str, Any], dict[str, Array]]:
+        settings, arrays = super().stored()
+        shape = self.shape
+        if keep_text or (keep_text is None and shape.pointing):
+            return settings, arrays
+        if shape.pointing:
+            # Leaves that went on for ever would still spell the text out.
+            depth = shape.leaf_depth if self.order is not None else 0
+            closed_depth = shape.closed_depth if self.order is not None else 0
+            shape = shape._replace(
+                pointing=False, leaf_depth=depth, leaf_tail=depth, closed_depth=closed_depth
+            )
+            settings, arrays = self._rewritten(shape) or (settings, arrays)
+        return settings, {name: array for name, array in arrays.items() if name not in TEXT}
+
+    def quantized(self, bits: int) -> Self:
+        """Rounds weights to a byte, and keeps less of the contexts that were seen once."""
+        from anygram._core.predict.rewriting import Rounding
+
+        if bits != 8:
+            raise OptionError(f"a tree's weights are rounded to 8 bits, not {bits}; use quantize=8")
+        shape = self.shape._replace(pointing=False, leaf_tail=0, closed_depth=0)
+        if shape.leaf_depth >= LONG_CONTEXT:
+            shape = shape._replace(leaf_depth=shape.leaf_depth - 1)
+        frozen = self._rewritten(shape._replace(replaces=False), Rounding.ADDED)
+        frozen = frozen or self._rewritten(shape, Rounding.REPLACING)
+        assert frozen is not None
+        frozen.arrays.pop("targets", None)
+        if self.training_text is None:
+            frozen.arrays.pop("text", None)
+        return type(self)(self.tokenizer, *frozen, [part.quantized(bits) for part in self.parts])
+
+    def info(self) -> dict[str, Any]:
+        info = {name: value for name, value in super().info().items() if name not in _INTERNAL}
+        parts = {"parts": info.pop("parts")} if "parts" in info else {}
+        holds = "n-grams, and its training text" if "text" in self.arrays else "n-grams, no text"
+        return {**info, "holds": holds, **parts}
+
+    def _rewritten(self, shape: Shape, rounding: "Rounding | None" = None) -> Frozen | None:
+        from anygram._core.predict.rewriting import Rounding, geometric_codebook, rewrite
+
+        arrays = {name: array for name, array in self.arrays.items() if name != "codebook"}
+        if rounding == Rounding.REPLACING:
+            arrays["codebook"] = geometric_codebook(self.predictor.max_depth + 1)
+        writer = shape.writer(arrays.get("codebook"))
+        records = rewrite(self.predictor, writer, rounding or Rounding.KEPT)
+        if records is None:
+            return None
+        shape, arrays["cells"] = finished(shape, writer)
+        longest = self.order or int(records.nonzero()[0].max(initial=0)) + 1
+        ngrams = [len(self.vocabulary), *records[1:longest].tolist()]
+        return Frozen({**self.settings, "ngrams": ngrams, "tree": shape._asdict()}, arrays)
 
     def _compile(self) -> Tree:
-        if not isinstance(self.settings.get("start_log10", 0), int | float):
-            raise ValueError("the log probability of <s> is not a number")
+        shape = self.shape
         return Tree(
             self.arrays["cells"],
-            self.settings["root"],
+            shape.root,
             self.arrays["unigram"],
             MAX_CONTEXT if self.order is None else operator.index(self.order) - 1,
-            logarithmic=self.settings.get("logarithmic", False),
-            history=self.arrays.get("text"),
-            symbols=self.arrays.get("targets"),
-            leaf_depth=self.settings.get("leaf_depth", 0),
+            shape._asdict(),
+            codebook=self.arrays.get("codebook"),
             hyper=self.arrays.get("hyperparameters"),
-            tail_pass=self.settings.get("tail_pass", 1.0),
+            tail_pass=shape.tail_pass,
+            history=self.arrays.get("text"),
+            targets=self.arrays.get("targets"),
+            stops_early=shape.stops_early,
+            closed_depth=shape.closed_depth,
             base=self.parts[0].predictor if self.parts else None,
             base_weight=self.settings.get("base_weight", 0.0),
-            start_log10=self.settings.get("start_log10", -99),
+            gate=self.settings.get("gate"),
+            start_log10=shape.start_log10,
         )
 
 
-def is_class_bigram(model: Model) -> bool:
-    """Whether a model is an aggregate model of the previous symbol."""
-    return "emissions" in model.arrays and model.settings["lag"] == 1
+_INTERNAL = ("tree", "gate")  # settings that say nothing to a user

@@ -16,8 +16,9 @@ from anygram.ngrams.tables import (
     logarithmic,
     pieces,
 )
+from anygram.parallel import pieces as sliced
 from anygram.parallel import thread_map
-from anygram.symbols import START, Floats, Ids
+from anygram.symbols import START, Ids
 
 
 def list_tree(index: Index, tree: Tree, ids: Ids | None, threads: int | None) -> None:
@@ -30,37 +31,42 @@ def list_tree(index: Index, tree: Tree, ids: Ids | None, threads: int | None) ->
     def work(piece: Level) -> tuple[Any, ...]:
         backoff, owners, words, own = piece.records()
         contexts = piece.words
-        below = piece.below() if contexts.shape[1] + 1 < order else ()
+        below = piece.below()[0] if contexts.shape[1] + 1 < order else ()
         if ids is not None:
             contexts, words = ids[contexts], ids[words]
-        backoff = backoff if tree.logarithmic else logarithmic(backoff)
-        return contexts, backoff, owners, words, own, below
+        own = logarithmic(own) if tree.layout["replaces"] else own
+        return contexts, logarithmic(backoff), owners, words, own, below
 
-    root = Level(tree)
-    waiting = root.below().pieces(PIECE // 64)
+    waiting = sliced(Level(tree).below()[0], PIECE // 64)
     for level in range(1, order):
         current, waiting, listed = waiting, [], 0
         index.reserve(level, sum(map(len, current)) * 3 // 2)  # few contexts have two records
         for contexts, backoff, owners, words, own, below in thread_map(work, current, threads):
             listed += len(words)
-            root.check_room(max(listed, sum(map(len, waiting))))
+            tree.check_room(max(listed, sum(map(len, waiting))))
             rows = index.add(contexts)
             index[level - 1].backoff[rows] = backoff
             rows = index.extend(level, rows.take(owners), words)
             index[level].probability[rows] = own
-            waiting += below.pieces(PIECE) if below else []
+            waiting += sliced(below, PIECE)
 
 
-def exact_tables(
-    tree: Tree, unigram: Floats, start_log10: float, order: int, threads: int | None
-) -> Tables:
+def list_tables(index: Index, tables: Tables, ids: Ids | None) -> None:
+    """Adds the n-grams of other tables, without their values."""
+    rows = tables[0].word if ids is None else ids
+    for level, table in enumerate(tables[1 : len(index.sizes)], 1):
+        words = table.word if ids is None else ids[table.word]
+        rows = index.extend(level, rows.take(table.context), words)
+
+
+def exact_tables(tree: Tree, order: int, threads: int | None) -> Tables:
     """The tables of a tree in which no context stops early, and which has no base."""
     index = Index(tree.size, order)
     list_tree(index, tree, None, threads)
     tables = index.tables()
-    tables[0].probability[:] = logarithmic(unigram)
-    tables[0].probability[START] = start_log10
-    if tree.logarithmic:
+    tables[0].probability[:] = logarithmic(tree.unigram)
+    tables[0].probability[START] = tree.start_log10
+    if tree.layout["replaces"]:
         fill_blanks(tables)
     else:
         for level in range(1, order):

@@ -1,7 +1,6 @@
-"""The posterior over the context length of each symbol, p(k | symbol, context).
+"""The posterior over the context length of a training token, with its own count left out.
 
-It is in proportion to p(stop at k) * p_k(symbol). Every depth past the longest context that the
-tree holds predicts as that context does, and is credited to it.
+As for any symbol, it is in proportion to p(stop at k) * p_k(symbol).
 """
 
 from libc.stdint cimport int64_t, uint32_t
@@ -9,7 +8,8 @@ from libc.stdint cimport int64_t, uint32_t
 import numpy as np
 
 from anygram._core.common cimport MAX_CONTEXT, symbol_t
-from anygram._core.predict.tree cimport Path, Record, Step, Tree, find_record
+from anygram._core.predict.contexts cimport discount_at, find_own
+from anygram._core.predict.tree cimport Path, Tree
 
 cdef enum:
     LEVELS = MAX_CONTEXT + 2
@@ -25,16 +25,15 @@ cdef struct Levels:
     double posterior[LEVELS]
 
 
-cdef inline void read_path(const Path* path, symbol_t symbol, Levels* levels) noexcept nogil:
-    cdef const Step* step
-    cdef const Record* record
+cdef inline void read_path(
+    Tree tree, const Path* path, symbol_t symbol, Levels* levels
+) noexcept nogil:
     cdef int k
-    levels.depth = path.depth
-    for k in range(path.depth + 1):
-        step = path.steps + k
-        record = find_record(step.node, symbol) if step.node else &step.only
-        levels.own[k] = record.own if record != NULL and record.key == symbol else 0
-        levels.backoff[k], levels.stop[k] = step.backoff, step.stop
+    levels.depth = shared_depth(path)
+    for k in range(levels.depth + 1):
+        if not find_own(&tree.cells, path.contexts + k, symbol, levels.own + k):
+            levels.own[k] = 0
+        levels.backoff[k], levels.stop[k] = path.contexts[k].backoff, path.contexts[k].stop
 
 
 cdef inline void infer(Levels* levels) noexcept nogil:
@@ -54,7 +53,7 @@ cdef inline void infer(Levels* levels) noexcept nogil:
 cdef inline int shared_depth(const Path* path) noexcept nogil:
     """The depth of the last node: what lies below it is a training token's own leaf."""
     cdef int depth = path.depth
-    while path.steps[depth].node == NULL:
+    while path.contexts[depth].place.leaf:
         depth -= 1
     return depth
 
@@ -80,7 +79,7 @@ cdef void leave_out(Tree tree, Levels* levels, const uint32_t* seen) noexcept no
             comes, reaches = comes + levels.posterior[k], reaches + levels.posterior[k]
             present = comes / reaches if reaches > 0 else 1
             opens = 1 - levels.own[k] / levels.p[k] if levels.p[k] > 0 else 1
-            discount = tree.hyper[4 * min(k, tree.leaf_depth)]
+            discount = discount_at(&tree.cells, k)
             if seen[k] <= 1:
                 opens, lost = 1, own[k]
             else:
@@ -113,11 +112,11 @@ def shared_lengths(Tree tree not None, const symbol_t[::1] ids, const int64_t[::
 
 def posteriors(
     Tree tree not None, const symbol_t[::1] ids, const int64_t[::1] positions, int width,
-    const uint32_t[::1] seen=None,
+    const uint32_t[::1] seen not None,
 ):
     """A row of `width` for each position, whose last column takes all deeper, and each row's mean.
 
-    With `seen`, the counts of the n-grams up to each `shared_lengths`, the tokens are left out.
+    `seen` has the counts of the n-grams up to each of the `shared_lengths`.
     """
     rows = np.zeros((positions.shape[0], width), np.float32)
     means = np.zeros(positions.shape[0])
@@ -127,32 +126,20 @@ def posteriors(
     cdef Path path
     cdef Levels levels
     cdef Py_ssize_t i, used = 0
-    cdef bint trained = seen is not None
-    cdef double base
     cdef int k
     tree.check_positions(ids, positions)
-    if width < 1 or (trained and tree.leaf_depth == 0):
-        raise ValueError("there is no column to fill, or no stored text")
+    if width < 1:
+        raise ValueError("there is no column to fill")
     with nogil:
         for i in range(positions.shape[0]):
             here = &ids[positions[i]]
             tree.walk(here, &path)
-            if trained:
-                path.depth = shared_depth(&path)
-            read_path(&path, here[0], &levels)
-            levels.p[0] = 0 if tree.logarithmic else tree.unigram[here[0]]
-            if tree.logarithmic:
-                for k in range(path.depth + 1):
-                    levels.own[k] = 0
-            elif trained:
-                if used + path.depth >= seen.shape[0]:
-                    raise ValueError("the counts are cut short")
-                leave_out(tree, &levels, &seen[used])
-                used += path.depth + 1
-            elif tree.base is not None:
-                if tree.base.score(here, here, 1, &base) < 0:
-                    raise MemoryError
-                levels.p[0] += tree.base_weight * (base - levels.p[0])
+            read_path(tree, &path, here[0], &levels)
+            levels.p[0] = tree.unigrams[here[0]]  # a base has seen the token, and cannot forget it
+            if used + levels.depth >= seen.shape[0]:
+                raise ValueError("the counts are cut short")
+            leave_out(tree, &levels, &seen[used])
+            used += levels.depth + 1
             infer(&levels)
             for k in range(levels.depth + 1):
                 out[i, min(k, width - 1)] += <float>levels.posterior[k]

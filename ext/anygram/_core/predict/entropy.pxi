@@ -5,16 +5,16 @@
 
 cimport cython
 from libc.math cimport fabsf, log2
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 import numpy as np
 
-from anygram._core.common cimport BREAK, MAX_CONTEXT, symbol_t
+from anygram._core.common cimport BREAK, symbol_t
 from anygram._core.lanes cimport flush_denormals, restore_denormals
 from anygram._core.predict.predictor cimport Predictor
-from anygram._core.predict.tree cimport Node, Path, Record, Tree, step_records
-from anygram._core.predict.weights cimport linear, weigh_any
+from anygram._core.predict.contexts cimport Cursor, next_record, start_cursor
+from anygram._core.predict.tree cimport Path, Tree, combine, floor_of, on_floor
 
 cdef enum:
     WIDTH = 32  # separate sums, which the compiler keeps in vectors
@@ -91,6 +91,7 @@ def dense(Predictor predictor not None, const symbol_t[::1] ids, const int64_t[:
 
 
 @cython.final
+@cython.internal
 cdef class Successors:
     """The symbols with a record after one previous symbol, side by side."""
 
@@ -99,18 +100,18 @@ cdef class Successors:
     cdef symbol_t previous
     cdef uint32_t[::1] places  # by symbol: one more than its place, or zero
     cdef symbol_t[::1] symbols, context  # the context is `previous`, once for each symbol
-    cdef float[::1] floor, own, mass  # p_0, own_1 and the prediction
+    cdef float[::1] floor, first, mass  # p_0, what depth 1 adds to it, and the prediction
     cdef double[::1] scores
     cdef double rest_mass, rest_entropy  # of p_0 over the other symbols
 
     def __init__(self, Tree tree):
         self.tree, self.previous = tree, BREAK + 1
         self.places, self.symbols, self.context = np.zeros((3, tree.size + 1), np.uint32)
-        self.floor, self.own, self.mass = np.empty((3, tree.size), np.float32)
-        self.scores = np.empty(tree.size)
+        self.floor, self.first, self.mass = np.empty((3, tree.size), np.float32)
+        self.scores = np.zeros(tree.size)
 
     cdef inline void add(self, symbol_t symbol, float own) noexcept nogil:
-        self.symbols[self.count], self.own[self.count] = symbol, own
+        self.symbols[self.count], self.first[self.count] = symbol, own
         self.count += 1
         self.places[symbol] = <uint32_t>self.count
 
@@ -128,65 +129,58 @@ cdef class Successors:
             ) < 0:
                 return -1
         for i in range(first, self.count):
-            p = self.tree.unigram[self.symbols[i]]
-            if self.tree.base is not None:
-                p += self.tree.base_weight * (self.scores[i] - p)
+            p = on_floor(self.tree, floor_of(self.tree, 1), self.symbols[i], self.scores[i])
             self.floor[i] = <float>p
             self.rest_mass -= p
         self.rest_entropy -= entropy_of(&self.floor[first], count)
         return 0
 
     cdef int gather(self, const Path* path, symbol_t previous, double entropy) noexcept nogil:
-        cdef uint32_t slot, slots = 0
-        cdef const Record* records = step_records(path.steps + 1, &slots) if path.depth else NULL
+        cdef Cursor cursor
+        cdef symbol_t symbol
+        cdef double own
         cdef Py_ssize_t i
         for i in range(self.count):
             self.places[self.symbols[i]] = 0
         self.count, self.previous, self.rest_entropy = 0, previous, entropy
         self.rest_mass = self.tree.unigram_totals[self.tree.size - 1]
-        for slot in range(slots):
-            if records[slot].key < self.tree.size and self.places[records[slot].key] == 0:
-                self.add(records[slot].key, records[slot].own)
+        if path.depth == 0:
+            return 0
+        start_cursor(&self.tree.cells, path.contexts + 1, &cursor)
+        while next_record(&cursor, &symbol, &own):
+            if self.places[symbol] == 0:
+                self.add(symbol, <float>own)
         if self.add_floors(0) < 0:
             return -1
-        if self.tree.logarithmic:
-            for i in range(self.count):
-                self.own[i] = <float>(
-                    linear(self.own[i]) - linear(path.steps[1].backoff) * self.floor[i]
-                )
+        for i in range(self.count):
+            own = path.contexts[1].backoff * self.floor[i]
+            self.first[i] = <float>(combine(self.tree, own, self.first[i]) - own)
         return 0
 
-    cdef int predict(self, const Path* path, double* entropy) noexcept nogil:
-        cdef double weights[MAX_CONTEXT + 1]
-        cdef const Record* records
-        cdef const uint32_t* places = &self.places[0]
+    cdef int predict(self, Path* path, double* entropy) noexcept nogil:
+        cdef const double* weights = path.weights
         cdef const float* floor = &self.floor[0]
-        cdef const float* own = &self.own[0]
+        cdef const float* added = &self.first[0]
         cdef float* mass = &self.mass[0]
-        cdef uint32_t slot, slots, symbol, size = <uint32_t>self.tree.size
-        cdef bint logarithmic = self.tree.logarithmic
+        cdef Cursor cursor
+        cdef symbol_t symbol
+        cdef double own
         cdef Py_ssize_t i
         cdef int depth
-        weigh_any(self.tree, path, weights)
+        self.tree.weigh(path)
         cdef float first = <float>weights[0], second = <float>weights[min(path.depth, 1)]
         for i in range(self.count):
-            mass[i] = first * floor[i] + second * own[i]
+            mass[i] = first * floor[i] + second * added[i]
         for depth in range(2, path.depth + 1):
-            records = step_records(path.steps + depth, &slots)
-            for slot in range(slots):
-                symbol = records[slot].key
-                if symbol >= size:
-                    continue
-                if places[symbol] == 0:  # an n-gram whose shorter form is missing
+            start_cursor(&self.tree.cells, path.contexts + depth, &cursor)
+            while next_record(&cursor, &symbol, &own):
+                if self.places[symbol] == 0:  # an n-gram whose shorter form is missing
                     self.add(symbol, 0)
                     if self.add_floors(self.count - 1) < 0:
                         return -1
                     mass[self.count - 1] = first * floor[self.count - 1]
-                i = places[symbol] - 1
-                if logarithmic:
-                    mass[i] = <float>(weights[depth] * linear(records[slot].own))
-                else:
-                    mass[i] += <float>weights[depth] * records[slot].own
+                i = self.places[symbol] - 1
+                mass[i] = <float>combine(self.tree, mass[i], weights[depth] * own)
         entropy[0] = entropy_of(mass, self.count)
         if weights[0] > 0:
             entropy[0] += weights[0] * (self.rest_entropy - log2(weights[0]) * self.rest_mass)
@@ -205,7 +199,7 @@ def sparse(
     cdef double[::1] out = result
     cdef Successors successors = Successors(tree)
     cdef const symbol_t* here
-    cdef const Node* last = NULL
+    cdef uint64_t place, last = 0
     cdef symbol_t previous
     cdef Path path
     cdef Py_ssize_t i
@@ -221,12 +215,13 @@ def sparse(
             tree.walk(here, &path)
             previous = (here - 1)[0]
             if previous != successors.previous:
-                status, last = status | successors.gather(&path, previous, floors[i]), NULL
-            if last != NULL and last == path.steps[path.depth].node:
+                status, last = status | successors.gather(&path, previous, floors[i]), 0
+            place = (path.contexts[path.depth].place.address << 8 | path.depth) + 1
+            if place == last:
                 out[i] = out[i - 1]
             else:
                 status |= successors.predict(&path, &out[i])
-            last = path.steps[path.depth].node
+            last = place
         restore_denormals(mode)
     if status < 0:
         raise MemoryError

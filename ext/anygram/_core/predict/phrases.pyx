@@ -1,118 +1,124 @@
 """Finds the n-grams with the greatest p(symbol, depth | context), depth first through a tree."""
 
 cimport cython
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport int64_t, uint64_t
 
 import numpy as np
 
 from anygram._core.common cimport BREAK, END, MAX_CONTEXT, START, UNKNOWN, symbol_t
 from anygram._core.heap cimport Entry, clear, is_worse, offer, sort_best
-from anygram._core.predict.tree cimport (
-    Child, Node, Record, Tree, child_node, children_of, find_record, is_whole, leaf_code,
-    records_of,
+from anygram._core.predict.contexts cimport (
+    Context, Cursor, Place, most_children, next_child, next_record, occurrences, open_context,
+    open_root, start_cursor,
 )
+from anygram._core.predict.tree cimport Tree, extend
 
 
 @cython.final
+@cython.internal
 cdef class Finder:
-    """A phrase's key is the cell of its record, and then its row of `rows`."""
+    """A phrase's key is its record's place in the tree, and then its row of `rows`."""
 
     cdef Tree tree
     cdef Entry* best
-    cdef int64_t top, filled, visits
+    cdef int64_t top, filled
+    cdef int64_t room  # nodes not yet visited; damage could make parents share one
     cdef Entry bound  # only worse phrases are wanted
     cdef symbol_t[:, ::1] rows
+    cdef int64_t[::1] counts  # beside each row
     cdef int least_depth, most_depth
+    cdef uint64_t least_count
     cdef bint unknown, boundaries
-    cdef const Node* path[MAX_CONTEXT + 1]
+    cdef Context path[MAX_CONTEXT + 1]
     cdef symbol_t phrase[MAX_CONTEXT + 2]  # the symbol predicted is the last
 
     cdef inline bint allows(self, symbol_t symbol) noexcept nogil:
         if symbol == START or symbol == END:
             return self.boundaries
-        return symbol < self.tree.size and (self.unknown or symbol != UNKNOWN)
+        return self.unknown or symbol != UNKNOWN
 
-    cdef int offer_record(self, const Record* record, int depth, double stop) noexcept nogil:
+    cdef int offer_record(self, const Cursor* cursor, symbol_t symbol, double stop) noexcept nogil:
         cdef symbol_t* here = self.phrase + MAX_CONTEXT + 1
-        cdef double p = record.own, backoff = self.path[depth].backoff, base = 0
-        cdef const Record* shorter
-        cdef int k
-        if stop * (p + backoff) < self.best[0].value or not self.allows(record.key):
+        cdef uint64_t count = occurrences(cursor, True)
+        cdef int k, depth = cursor.context.depth
+        if count < self.least_count:
             return 0
-        for k in range(depth - 1, 0, -1):
-            shorter = find_record(self.path[k], record.key)
-            p += backoff * shorter.own if shorter else 0
-            backoff *= self.path[k].backoff
-        here[0], here[-depth - 1] = record.key, BREAK
-        if self.tree.base is not None and self.tree.base.score(here, here, 1, &base) < 0:
+        here[0], here[-depth - 1] = symbol, BREAK
+        cdef double p = self.tree.first_level(here, symbol)
+        if p < 0:
             return -1
-        p += backoff * (
-            self.tree.unigram[here[0]] * (1 - self.tree.base_weight) + self.tree.base_weight * base
-        )
-        cdef int64_t cell = record - <const Record*>self.tree.cells
+        for k in range(1, depth + 1):
+            p = extend(self.tree, self.path + k, symbol, p)
+        cdef int64_t place = cursor.context.place.address + cursor.slot
         cdef int64_t row = self.filled if self.best[0].key < 0 else self.best[0].key % self.top
         if (
-            is_worse(Entry(stop * p, cell), self.bound)
-            and offer(self.best, self.top, Entry(stop * p, cell * self.top + row))
+            is_worse(Entry(stop * p, place), self.bound)
+            and offer(self.best, self.top, Entry(stop * p, place * self.top + row))
         ):
             self.filled += row == self.filled
+            self.counts[row] = count
             for k in range(self.most_depth + 1):
                 self.rows[row, self.most_depth - k] = here[-k] if k <= depth else BREAK
         return 0
 
-    cdef int visit(self, const Node* node, int depth, double reach) noexcept nogil:
+    cdef int visit(self, int depth, double reach) noexcept nogil:
         cdef symbol_t* here = self.phrase + MAX_CONTEXT + 1
-        cdef bint last = depth == self.tree.max_depth or (depth > 0 and here[-depth] == START)
-        cdef double stop = reach if last else reach * node.stop
-        cdef const Child* child
-        cdef const Node* below
-        cdef uint32_t slot
-        self.path[depth] = node
-        self.visits -= 1
+        cdef const Context* context = self.path + depth
+        cdef Cursor cursor
+        cdef Place place
+        cdef symbol_t symbol
+        cdef double own
+        start_cursor(&self.tree.cells, context, &cursor)
+        self.room -= 1
+        if occurrences(&cursor, False) < self.least_count:
+            return 0
+        cdef bint last = most_children(&cursor) == 0 or (depth > 0 and here[-depth] == START)
+        cdef double stop = reach if last else reach * context.stop
         if depth >= self.least_depth and stop > 0 and stop >= self.best[0].value:
-            for slot in range(node.records):
-                if self.offer_record(records_of(node) + slot, depth, stop) < 0:
-                    return -1
-        for slot in range(node.children if depth < self.most_depth and not last else 0):
-            child = children_of(node) + slot
-            if reach - stop < self.best[0].value or self.visits < 0:
+            while next_record(&cursor, &symbol, &own):
+                if stop * (own + context.backoff) >= self.best[0].value and self.allows(symbol):
+                    if self.offer_record(&cursor, symbol, stop) < 0:
+                        return -1
+        cursor.slot = 0
+        while depth < self.most_depth and not last and next_child(&cursor, &symbol, &place):
+            if place.leaf or reach - stop < self.best[0].value or self.room < 0:
                 break
-            if leaf_code(child) or not self.allows(child.key):
-                continue
-            below, here[-depth - 1] = child_node(self.tree.cells, node, child), child.key
-            if below != NULL and is_whole(self.tree.cells_end, below):
-                if self.visit(below, depth + 1, reach - stop) < 0:
+            if self.allows(symbol) and open_context(
+                &self.tree.cells, place, depth + 1, self.path + depth + 1
+            ):
+                here[-depth - 1] = symbol
+                if self.visit(depth + 1, reach - stop) < 0:
                     return -1
         return 0
 
 
 def find(
-    Tree tree not None, int64_t top, int least_length, int most_length, bint unknown,
-    bint boundaries, double below, int64_t after,
+    Tree tree not None, int64_t top, int least_length, int most_length, uint64_t least_count,
+    bint unknown, bint boundaries, double below, int64_t after,
 ):
-    """The best phrases that rank after the one with probability `below` and cell `after`.
+    """The best phrases that rank after the one with probability `below` and place `after`.
 
-    Returns their probabilities, their cells, and their ids in rows padded in front with BREAK.
+    Returns their probabilities, places and counts, and their ids in rows padded in front with BREAK.
     """
-    if not (0 < top < 1 << 28 and 2 <= least_length <= most_length <= MAX_CONTEXT + 1):
+    if not (0 < top < 1 << 24 and 2 <= least_length <= most_length <= MAX_CONTEXT + 1):
         raise ValueError("the number or the lengths are out of range")
-    if tree.logarithmic:
-        raise ValueError("the tree has no depths")
     entries = np.empty(top, [("value", np.float64), ("key", np.int64)])
-    rows = np.empty((top, most_length), np.uint32)
+    rows, counts = np.empty((top, most_length), np.uint32), np.empty(top, np.int64)
     cdef Entry[::1] best = entries
     cdef Finder finder = Finder()
     cdef Py_ssize_t found
     cdef int status
-    finder.tree, finder.best, finder.top, finder.rows = tree, &best[0], top, rows
+    finder.tree, finder.best, finder.top = tree, &best[0], top
+    finder.rows, finder.counts, finder.least_count = rows, counts, least_count
     finder.least_depth, finder.most_depth = least_length - 1, most_length - 1
     finder.unknown, finder.boundaries, finder.bound = unknown, boundaries, Entry(below, after)
-    finder.visits = tree.cells_end - tree.cells  # a damaged file may share a node among parents
+    finder.room = tree.cells.size
     with nogil:
         clear(finder.best, top)
-        status = finder.visit(tree.root, 0, 1)
+        open_root(&tree.cells, finder.path)
+        status = finder.visit(0, 1)
         found = sort_best(finder.best, top)
     if status < 0:
         raise MemoryError
-    cells, places = np.divmod(entries["key"][:found], top)
-    return entries["value"][:found], cells, rows[places]
+    places, order = np.divmod(entries["key"][:found], top)
+    return entries["value"][:found], places, counts[order], rows[order]

@@ -1,494 +1,420 @@
 """Prediction from the frozen context tree.
 
 With u_k the last k symbols, p_k(w) = own(u_k, w) + backoff(u_k) * p_(k-1)(w). The prediction mixes
-the p_k by the probability of stopping at each depth; the deepest context found takes the rest.
+the p_k by the probability of stopping at each depth, and the deepest context found takes the rest
+(Mochihashi and Sumita 2007). A gate may then give a share of the whole to the base.
 """
 
 cimport cython
-from libc.math cimport exp, log10, logf
-from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
-from libc.stdlib cimport free, malloc
+from libc.math cimport INFINITY, expf, log10, logf
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
 import numpy as np
 
-from anygram._core.common cimport BREAK, MAX_CONTEXT, START, SURE_LEVELS, UNKNOWN, is_boundary, prefetch, symbol_t
-from anygram._core.predict.predictor cimport Predictor
-from anygram._core.predict.text cimport symbol_at, text_of
+from anygram.errors import FormatError
+
+from anygram._core.arrays cimport Buffer, append, count_up_to
+from anygram._core.common cimport (
+    BREAK, MAX_CONTEXT, START, UNKNOWN, is_boundary, prefetch, symbol_t,
+)
+from anygram._core.predict.cells cimport (
+    BLOCK, CODES, PADDING, WINDOW, Cells, Layout, Node, Table, fill_codes, find, find_slot,
+    home_slot, key_bytes_for, leaf_bytes, load_float, own_at, read_node, table_end, total_count,
+    value_at,
+)
+from anygram._core.predict.contexts cimport (
+    Context, Cursor, Place, child_place, descend, find_own, follow_leaf, leaf_older, leaf_place,
+    most_records, next_child, next_record, open_context, open_root, start_cursor,
+)
+from anygram._core.predict.predictor cimport Predictor, context_length
+from anygram._core.predict.text cimport text_of
 from anygram._core.rng cimport Rng, uniform
 
+include "descent.pxi"
+include "totals.pxi"
+
 cdef enum:
-    BATCH = 48  # positions that descend together, so that their cache misses overlap
-
-cdef double LN10 = 2.302585092994046
-
-cdef struct Descent:
-    # One position on its way down the tree.
-    const Node* node
-    double current  # p_k at the depth reached
-    double settled  # the mass of the depths already passed
-    double reach  # the probability of getting this deep
-    Child child  # the latest taken
-    symbol_t symbol
-    symbol_t older  # the next symbol of the context
-    uint32_t record_home, child_home
-    int depth  # of its leaf, if it comes to one
-    bint seen  # the symbol has had a record at every depth so far
+    TRAITS = 4  # the depth matched, and the weights of the first three levels
+    WARMED = 4  # levels that `warm` asks for
+    MOST_WARMED = 32  # contexts
+    PROPOSALS = 64  # of a draw from a tree whose records replace, before a pass over the vocabulary
 
 
 @cython.final
 cdef class Tree(Predictor):
-    """A context tree over arrays that it reads and never changes."""
+    """A context tree over arrays that it reads and never changes.
+
+    The tree holds each context of up to `closed_depth` symbols without its latest symbol too, so a
+    decoder can forget what does not match.
+    """
 
     def __init__(
-        self, const uint64_t[::1] cells, int64_t root, const double[::1] unigram, int max_depth, *,
-        bint logarithmic=False, history=None, symbols=None, int leaf_depth=0,
-        const double[:, ::1] hyper=None, double tail_pass=1, Predictor base=None,
-        double base_weight=0, double start_log10=-99, bint closed=True,
+        self, const uint8_t[::1] cells not None, uint64_t root, const double[::1] unigram not None,
+        int max_depth, Layout layout, *, const float[:, ::1] codebook=None,
+        const double[:, ::1] hyper=None, double tail_pass=1, history=None, targets=None,
+        bint stops_early=False, int closed_depth=MAX_CONTEXT, Predictor base=None,
+        double base_weight=0, gate=None, double start_log10=-99,
     ):
-        if not 0 <= root < (cells.shape[0] - PADDING) // 2 or not 3 <= unigram.shape[0] < BREAK:
-            raise ValueError("the tree has no root")
-        if not 0 <= leaf_depth <= max_depth <= MAX_CONTEXT:
+        self.size = unigram.shape[0]
+        if cells.shape[0] <= PADDING or not 3 <= self.size < BREAK:
+            raise ValueError("the tree is empty")
+        if not 0 <= layout.leaf_depth <= max_depth <= MAX_CONTEXT or layout.leaf_tail < 0:
             raise ValueError("the tree's depth is out of range")
-        if leaf_depth and (hyper is None or hyper.shape[0] <= leaf_depth or hyper.shape[1] != 4):
+        if layout.key_bytes != key_bytes_for(self.size) or (layout.pointing and layout.replaces):
+            raise ValueError("the tree's layout does not fit its vocabulary")
+        if hyper is None and layout.leaf_depth == 0:
+            hyper = np.zeros((1, 4))
+        if hyper is None or hyper.shape[0] <= layout.leaf_depth or hyper.shape[1] != 4:
             raise ValueError("the tree lacks hyperparameters")
-        if base is not None and base.size != unigram.shape[0]:
-            raise ValueError("the tree and its base differ in size")
-        self.cells, self.cells_end = &cells[0], &cells[0] + cells.shape[0] - PADDING
-        self.root = <const Node*>self.cells + root
-        if not is_whole(self.cells_end, self.root):
-            raise ValueError("the root is cut short")
-        cdef const double[::1] totals = np.cumsum(unigram)
-        cdef uint64_t[::1] firsts = np.zeros(unigram.shape[0], np.uint64)
-        cdef const Child* child
-        cdef uint32_t slot
-        for slot in range(self.root.children if max_depth else 0):
-            child = children_of(self.root) + slot
-            if child.key & BREAK < firsts.shape[0]:
-                (<Child*>&firsts[0])[child.key & BREAK] = child[0]
-        self.firsts = <const Child*>&firsts[0]
-        self.arrays = (firsts, cells, unigram, totals, history, symbols, hyper)
-        self.size, self.unigram, self.unigram_totals = unigram.shape[0], &unigram[0], &totals[0]
-        self.max_depth, self.leaf_depth, self.logarithmic = max_depth, leaf_depth, logarithmic
-        self.base, self.base_weight = base, base_weight if base is not None else 0
-        self.tail_pass, self.start_log10, self.closed = tail_pass, start_log10, closed
-        self.reach = max_depth if base is None else max(max_depth, base.reach)
-        self.traits, self.scores_start = 0 if logarithmic else 4, logarithmic
-        if leaf_depth:
-            self.hyper = &hyper[0, 0]
-            self.history = text_of(history)
-            self.symbols = text_of(history if symbols is None else symbols)
+        if codebook is None:
+            codebook = np.zeros((max_depth + 1, CODES), np.float32)
+        if codebook.shape[0] <= max_depth or codebook.shape[1] != CODES:
+            raise ValueError("the tree's codebook is cut short")
+        if base is not None and (base.size != self.size or layout.replaces):
+            raise ValueError("the tree and its base do not fit together")
+
+        self.cells.data, self.cells.size = &cells[0], cells.shape[0] - PADDING
+        self.cells.root, self.cells.symbols = root, <symbol_t>self.size
+        self.cells.layout, self.cells.max_depth = layout, max_depth
+        self.cells.codebook, self.cells.hyper = &codebook[0, 0], &hyper[0, 0]
+        self.cells.tail_pass, self.cells.hyper_rows = tail_pass, <int>min(hyper.shape[0], 256)
+        fill_codes(self.cells.masses, self.cells.chances)
+        if layout.pointing:
+            self.cells.history = text_of(history)
+            self.cells.targets = text_of(history if targets is None else targets)
+        self.arrays = cells, codebook, hyper, history, targets
+        self.unigrams, self.unigram_totals = unigram, np.cumsum(unigram)
+        self.firsts = first_nodes(&self.cells)
+        self.stops_early, self.closed_depth = stops_early, closed_depth
+        self.start_log10, self.scores_start = start_log10, layout.replaces
+        self.reach, self.traits = max_depth, 0 if layout.replaces else TRAITS
+        if base is not None:
+            self.base, self.base_weight, self.gated = base, base_weight, gate is not None
+            self.reach = max(max_depth, base.reach)
+            self.gate[0], self.gate[1], self.gate[2] = gate or (0, 0, 0)
+
+    @property
+    def tree(self):
+        return self
+
+    @property
+    def max_depth(self):
+        return self.cells.max_depth
+
+    @property
+    def layout(self):
+        return self.cells.layout
+
+    @property
+    def unigram(self):
+        return np.asarray(self.unigrams)
+
+    @property
+    def learner(self):
+        return None if self.base is None else self.base.learner
+
+    def check_room(self, uint64_t entries):
+        """Each entry takes a byte of its own, unless damage makes parents share nodes."""
+        if entries > self.cells.size:
+            raise FormatError("the model's tree is damaged; copy or train the model again")
+
+    def share_of_base(self, symbol_t previous):
+        """The weight of p_0 after one symbol, with nothing known before that."""
+        cdef symbol_t[2] context = [BREAK, previous]
+        cdef Path path
+        self.walk(&context[0] + 2, &path)
+        self.weigh(&path)
+        return path.weights[0]
 
     cdef int score(
         self, const symbol_t* here, const symbol_t* symbols, Py_ssize_t count, double* out
     ) noexcept nogil:
         cdef Py_ssize_t start = 0
         cdef int size
+        if self.base is not None and self.base.score(here, symbols, count, out) < 0:
+            return -1
         while start < count:
             size = <int>min(count - start, <Py_ssize_t>BATCH)
-            if self.base is not None:
-                if self.base.score(here + start, symbols + start, size, out + start) < 0:
-                    return -1
-            if self.logarithmic:
-                score_batch(self, here + start, symbols + start, size, out + start, <char>0)
+            if self.cells.layout.key_bytes == 1:
+                score_batch(self, here + start, symbols + start, size, out + start, <uint8_t>0)
+            elif self.cells.layout.key_bytes == 2:
+                score_batch(self, here + start, symbols + start, size, out + start, <uint16_t>0)
             else:
-                score_batch(self, here + start, symbols + start, size, out + start, <int>0)
+                score_batch(self, here + start, symbols + start, size, out + start, <uint32_t>0)
             start += size
         return 0
 
     cdef void walk(self, const symbol_t* here, Path* path) noexcept nogil:
-        cdef const Node* node = self.root
-        cdef const Child* child = NULL
-        cdef Step* step = path.steps
-        cdef int depth = 0
-        while True:
-            step.node, step.backoff, step.stop = node, node.backoff, node.stop
-            path.depth = depth
-            child = next_child(self, node, here, depth)
-            if child == NULL or leaf_code(child):
-                break
-            node = child_node(self.cells, node, child)
-            if node == NULL or not is_whole(self.cells_end, node):
-                return
-            depth, step = depth + 1, step + 1
-        if child == NULL or depth >= self.leaf_depth:
-            return
+        cdef Context* context = path.contexts
+        cdef symbol_t latest = older_than(here, 0)
+        open_root(&self.cells, context)
+        if latest < self.size:
+            context += open_context(&self.cells, Place(self.firsts[latest], 0), 1, context + 1)
+        while descend(&self.cells, context, older_than(here, context.depth), context + 1):
+            context += 1
+        path.depth = context.depth
 
-        cdef double customers = leaf_customers(leaf_code(child))
-        cdef symbol_t symbol = symbol_at(&self.symbols, child.target)
-        if symbol >= self.size:
-            return
-        path.depth = leaf_reach(self, child.target, here, depth + 1)
-        for depth in range(depth + 1, path.depth + 1):
-            leaf_step(self, depth, customers, path.steps + depth)
-            path.steps[depth].only.key = symbol
-            customers *= self.tail_pass
-
-    cdef void weigh(self, const Path* path, double* weights) noexcept nogil:
-        cdef double reach = 1
+    cdef void weigh(self, Path* path) noexcept nogil:
+        cdef double reach = 1, gate
         cdef int depth
         for depth in range(path.depth):
-            weights[depth] = reach * path.steps[depth].stop
-            reach -= weights[depth]
-        weights[path.depth] = reach
+            path.weights[depth] = reach * path.contexts[depth].stop
+            reach -= path.weights[depth]
+        path.weights[path.depth] = reach
         for depth in range(path.depth, 0, -1):
-            weights[depth - 1] += weights[depth] * path.steps[depth].backoff
+            path.weights[depth - 1] += path.weights[depth] * path.contexts[depth].backoff
+        gate = gate_at(self, path.weights[0]) if self.gated else 0
+        for depth in range(path.depth + 1 if self.gated else 0):
+            path.weights[depth] *= 1 - gate
+        path.floor = floor_of(self, path.weights[0])
+        path.floor.base += gate
+
+    cdef double first_level(self, const symbol_t* here, symbol_t symbol) noexcept nogil:
+        cdef double base = 0
+        if self.base is not None and self.base.score(here, &symbol, 1, &base) < 0:
+            return -1
+        return on_floor(self, floor_of(self, 1), symbol, base)
+
+    cdef int spread(self, const symbol_t* here, double weight, double* out) noexcept nogil:
+        cdef Path path
+        cdef Cursor cursor
+        cdef symbol_t symbol
+        cdef double own
+        cdef double* mass = out
+        cdef int depth
+        self.walk(here, &path)
+        self.weigh(&path)
+        cdef Floor floor = Floor(weight * path.floor.unigram, 0)
+        if self.cells.layout.replaces:  # what is in `out` already must not be replaced
+            mass = <double*>calloc(self.size, sizeof(double))
+            if mass == NULL:
+                return -1
+        for symbol in range(<symbol_t>self.size):
+            mass[symbol] += on_floor(self, floor, symbol, 0)
+        for depth in range(1, path.depth + 1):
+            start_cursor(&self.cells, path.contexts + depth, &cursor)
+            while next_record(&cursor, &symbol, &own):
+                mass[symbol] = combine(self, mass[symbol], weight * path.weights[depth] * own)
+        if mass != out:
+            for symbol in range(<symbol_t>self.size):
+                out[symbol] += mass[symbol]
+            free(mass)
+        return 0 if self.base is None else self.base.spread(here, weight * path.floor.base, out)
+
+    cdef int draw(self, const symbol_t* here, Rng* rng, int* depth) noexcept nogil:
+        """Chooses a depth by its records' share of the mass, and then one of them.
+
+        Where records replace, a symbol that a longer context lists is rejected, which is exact
+        even if the file does not sum to one.
+        """
+        cdef Path path
+        cdef double totals[MAX_CONTEXT + 1]
+        cdef double level, unused
+        cdef symbol_t symbol
+        cdef int k
+        self.walk(here, &path)
+        self.weigh(&path)
+        totals[0] = path.floor.unigram * self.unigram_totals[self.size - 1] + path.floor.base
+        for k in range(1, path.depth + 1):
+            totals[k] = totals[k - 1] + path.weights[k] * own_total(&self.cells, path.contexts + k)
+        for _ in range(PROPOSALS):
+            level = uniform(rng) * totals[path.depth]
+            depth[0] = <int>count_up_to(totals, path.depth, level)
+            if depth[0]:
+                level = (level - totals[depth[0] - 1]) / path.weights[depth[0]]
+                symbol = own_symbol(&self.cells, path.contexts + depth[0], level)
+            elif level < path.floor.base:
+                return self.base.draw(here, rng, &k)
+            else:
+                level = (level - path.floor.base) / path.floor.unigram
+                symbol = <symbol_t>count_up_to(&self.unigram_totals[0], self.size - 1, level)
+            for k in range(depth[0] + 1, path.depth + 1 if self.cells.layout.replaces else 0):
+                if symbol < self.size and find_own(&self.cells, path.contexts + k, symbol, &unused):
+                    symbol = BREAK
+            if symbol < self.size and symbol != START:
+                return symbol
+        return Predictor.draw(self, here, rng, depth)
+
+    cdef int score_each(
+        self, const symbol_t* here, const symbol_t* symbols, Py_ssize_t count, double* out
+    ) noexcept nogil:
+        cdef Path path
+        cdef Py_ssize_t i
+        cdef double own
+        cdef int depth
+        if self.base is not None and self.base.score_each(here, symbols, count, out) < 0:
+            return -1
+        self.walk(here, &path)
+        self.weigh(&path)
+        for i in range(count):
+            out[i] = on_floor(self, path.floor, symbols[i], 0 if self.base is None else out[i])
+        for depth in range(1, path.depth + 1):
+            for i in range(count):
+                if find_own(&self.cells, path.contexts + depth, symbols[i], &own):
+                    out[i] = combine(self, out[i], path.weights[depth] * own)
+        return 0
+
+    cdef int nominate(self, const symbol_t* here, double least, Buffer* symbols) noexcept nogil:
+        """A sum reaches `least` only if one of its terms reaches its share of that."""
+        cdef Path path
+        cdef Cursor cursor
+        cdef bint long_table[MAX_CONTEXT + 1]  # a short one is named whole, and needs no share
+        cdef int depth, status, terms = 1
+        self.walk(here, &path)
+        self.weigh(&path)
+        if path.floor.base > 0:  # it is the dearest to search, so it gets half
+            least /= 2
+            status = self.base.nominate(here, least / path.floor.base, symbols)
+            if status:
+                return status
+        for depth in range(1, path.depth + 1):
+            start_cursor(&self.cells, path.contexts + depth, &cursor)
+            long_table[depth] = most_records(&cursor) > WINDOW
+            terms += long_table[depth] and not self.cells.layout.replaces
+        least *= (1 - 1e-6) / terms
+        for depth in range(1, path.depth + 1):
+            if heavy_records(
+                &self.cells, path.contexts + depth,
+                least / path.weights[depth] if long_table[depth] else 0, symbols,
+            ) < 0:
+                return -1
+        return heavy_unigrams(self, least / path.floor.unigram, symbols)
+
+    cdef int learner_shares(
+        self, const symbol_t* here, const symbol_t* symbols, Py_ssize_t count, double* out
+    ) noexcept nogil:
+        cdef Path path
+        cdef Py_ssize_t i
+        if self.base is None:
+            return Predictor.learner_shares(self, here, symbols, count, out)
+        if self.base.learner_shares(here, symbols, count, out) < 0:
+            return -1
+        for i in range(count):
+            if not is_boundary(symbols[i]):
+                self.walk(here + i, &path)
+                self.weigh(&path)
+                out[i] *= path.floor.base
+        return 0
 
     cdef int remembered(self, const symbol_t* here) noexcept nogil:
         cdef Path path
+        cdef int length = 0 if self.base is None else self.base.remembered(here)
+        cdef int most = context_length(here, self.cells.max_depth)
+        if length >= most:
+            return length
         self.walk(here, &path)
-        if not self.closed or (path.depth > SURE_LEVELS and self.max_depth == MAX_CONTEXT):
-            return Predictor.remembered(self, here)
-        return path.depth if self.base is None else max(path.depth, self.base.remembered(here))
+        if self.closed_depth < min(path.depth + 1, self.cells.max_depth):
+            return most
+        return max(length, path.depth)
 
     cdef int step(self, const symbol_t* here, double* value, int* matched) noexcept nogil:
         cdef Path path
-        cdef const Record* record
-        cdef symbol_t symbol = here[0]
+        cdef symbol_t symbol = here[0] if here[0] != START or self.scores_start else <symbol_t>UNKNOWN
+        cdef double own
         cdef int depth = 0
-        if symbol == START and not self.logarithmic:
-            symbol = UNKNOWN
-        value[0] = 0
-        if self.logarithmic or matched:
+        if matched or symbol == START:
             self.walk(here, &path)
             depth = path.depth
-            while depth:
-                record = &path.steps[depth].only
-                if path.steps[depth].node:
-                    record = find_record(path.steps[depth].node, symbol)
-                if record and record.key == symbol:
-                    value[0] += record.own
-                    break
-                value[0] += path.steps[depth].backoff
+            while depth and not find_own(&self.cells, path.contexts + depth, symbol, &own):
                 depth -= 1
             if matched:
                 matched[0] = depth + 1
-        if not self.logarithmic:
+        if symbol != START:
             return Predictor.step(self, here, value, NULL)
-        if depth == 0:
-            value[0] += self.start_log10 if symbol == START else log10(self.unigram[symbol])
+        self.weigh(&path)
+        value[0] = log10(path.weights[depth]) + (log10(own) if depth else self.start_log10)
         return 0
 
     cdef int lengths(self, const symbol_t* here, double* posterior) noexcept nogil:
+        """p(k | symbol) is in proportion to p(stop at k) * p_k(symbol).
+
+        Depths past the longest context that the tree holds predict as it does, and count as it.
+        """
         cdef Path path
-        cdef const Record* record
-        cdef double p = self.unigram[here[0]], reach = 1, total = 0, stop
+        cdef double p = self.first_level(here, here[0]), reach = 1, total = 0, stop
         cdef int k
+        if p < 0:
+            return -1
         self.walk(here, &path)
-        if self.base is not None:
-            if self.base.score(here, here, 1, &stop) < 0:
-                return -1
-            p += self.base_weight * (stop - p)
         for k in range(path.depth + 1):
-            if k:
-                record = &path.steps[k].only
-                if path.steps[k].node:
-                    record = find_record(path.steps[k].node, here[0])
-                p *= path.steps[k].backoff
-                p += record.own if record != NULL and record.key == here[0] else 0
-            stop = reach * path.steps[k].stop if k < path.depth else reach
-            posterior[k] = 0 if self.logarithmic else stop * p
+            p = extend(self, path.contexts + k, here[0], p) if k else p
+            stop = reach * path.contexts[k].stop if k < path.depth else reach
+            posterior[k] = stop * p
             reach, total = reach - stop, total + posterior[k]
         for k in range(path.depth + 1):
             posterior[k] = posterior[k] / total if total > 0 else k == path.depth
         return path.depth
 
     cdef void describe(self, const symbol_t* here, float* out) noexcept nogil:
-        cdef double weights[MAX_CONTEXT + 1]
         cdef Path path
         cdef int depth
-        if self.logarithmic:
-            return
-        self.walk(here, &path)
-        self.weigh(&path, weights)
-        out[0] = logf(1 + path.depth)
-        for depth in range(3):
-            out[1 + depth] = logf(<float>(weights[depth] + 1e-3)) if depth <= path.depth else 0
+        if self.traits:
+            self.walk(here, &path)
+            self.weigh(&path)
+            out[0] = logf(1 + path.depth)
+        for depth in range(self.traits - 1):
+            out[1 + depth] = logf(<float>(path.weights[depth] + 1e-3)) if depth <= path.depth else 0
 
-    @property
-    def tree(self):
-        return self if self.symbols.data == self.history.data else None
-
-    @property
-    def unigram_probabilities(self):
-        return np.asarray(self.arrays[2])
-
-    def share_of_base(self, symbol_t previous):
-        """The weight of p_0 after one symbol, with nothing known before that."""
-        cdef symbol_t[2] context = [BREAK, previous]
-        cdef double weights[MAX_CONTEXT + 1]
-        cdef Path path
-        self.walk(&context[0] + 2, &path)
-        self.weigh(&path, weights)
-        return weights[0]
-
-    cdef int spread(self, const symbol_t* here, double weight, double* out) noexcept nogil:
-        cdef Path path
-        cdef double weights[MAX_CONTEXT + 1]
-        cdef const Record* records
-        cdef Py_ssize_t symbol
-        cdef uint32_t slot, slots
-        cdef int depth
-        self.walk(here, &path)
-        if self.logarithmic:
-            return spread_logarithmic(self, &path, weight, out)
-        self.weigh(&path, weights)
-        cdef double share = weight * weights[0] * (1 - self.base_weight)
-        for symbol in range(self.size):
-            out[symbol] += share * self.unigram[symbol]
-        for depth in range(1, path.depth + 1):
-            records, share = step_records(path.steps + depth, &slots), weight * weights[depth]
-            for slot in range(slots):
-                if records[slot].key < self.size:
-                    out[records[slot].key] += share * records[slot].own
-        if self.base is not None:
-            return self.base.spread(here, weight * weights[0] * self.base_weight, out)
-        return 0
-
-    cdef int draw(self, const symbol_t* here, Rng* rng, int* depth) noexcept nogil:
-        """Chooses where to stop, then backs off from there until a context gives a symbol."""
-        cdef Path path
-        cdef int level = 0, unused
-        cdef symbol_t symbol
-        self.walk(here, &path)
-        if self.logarithmic:
-            unused = Predictor.draw(self, here, rng, depth)
-            depth[0] = path.depth
-            return unused
-        while level < path.depth and uniform(rng) >= path.steps[level].stop:
-            level += 1
-        depth[0] = level
-        for level in range(depth[0], 0, -1):
-            symbol = own_symbol(path.steps + level, uniform(rng))
-            if symbol < self.size:
-                return symbol
-        if uniform(rng) < self.base_weight:
-            return self.base.draw(here, rng, &unused)
-        return first_above(
-            self.unigram_totals, self.size, uniform(rng) * self.unigram_totals[self.size - 1]
-        )
+    cdef void warm(self, const symbol_t** contexts, int count) noexcept nogil:
+        cdef const Cells* cells = &self.cells
+        cdef const symbol_t* heres[MOST_WARMED]
+        cdef uint64_t addresses[MOST_WARMED]
+        cdef Node nodes[MOST_WARMED]
+        cdef int i, kept = 0, depth, key_bytes = cells.layout.key_bytes
+        cdef uint32_t slot
+        cdef symbol_t older
+        for i in range(min(count, <int>MOST_WARMED)):
+            older = older_than(contexts[i], 0)
+            if older < self.size and self.firsts[older] < cells.size:
+                heres[kept], addresses[kept] = contexts[i], self.firsts[older]
+                prefetch(cells.data + addresses[kept])
+                kept += 1
+        for depth in range(1, min(cells.max_depth, <int>WARMED)):
+            count, kept = kept, 0
+            for i in range(count):
+                if not read_node(cells, addresses[i], depth, 0, key_bytes, nodes + i):
+                    nodes[i].children = Table(cells.data, 0, 1)
+                slot = home_slot(older_than(heres[i], depth), nodes[i].children.slots)
+                prefetch_window(&nodes[i].children, slot, key_bytes)
+            for i in range(count):
+                older = older_than(heres[i], depth)
+                slot = find(&nodes[i].children, older, key_bytes)
+                if slot < nodes[i].children.slots and older != BREAK:
+                    heres[kept] = heres[i]
+                    addresses[kept] = child_place(
+                        cells, addresses[i], nodes + i, slot, key_bytes
+                    ).address
+                    if addresses[kept] < cells.size:
+                        prefetch(cells.data + addresses[kept])
+                        kept += 1
 
 
-cdef inline const Child* next_child(
-    Tree tree, const Node* node, const symbol_t* here, int depth
-) noexcept nogil:
-    """The child that the context leads to from a node at this depth, or NULL."""
-    if depth >= tree.max_depth or (depth > 0 and is_boundary(here[-depth])):
-        return NULL
-    if here[-depth - 1] == BREAK:
-        return NULL
-    return find(children_of(node), node.children, here[-depth - 1])
-
-
-cdef inline int leaf_reach(Tree tree, int64_t leaf, const symbol_t* here, int depth) noexcept nogil:
-    """How long a context the stored text shares, given that it shares `depth` symbols."""
-    while (
-        depth < tree.leaf_depth
-        and not is_boundary(here[-depth])
-        and here[-depth - 1] == symbol_at(&tree.history, leaf - depth - 1)
-        and here[-depth - 1] != BREAK
-    ):
-        depth += 1
-    return depth
-
-
-ctypedef fused Arithmetic:  # a compile-time switch: char for logarithmic trees
-    char
-    int
-
-
-cdef void score_batch(
-    Tree tree, const symbol_t* here, const symbol_t* symbols, int count, double* out,
-    Arithmetic arithmetic
-) noexcept nogil:
-    """Moves all positions down one level at a time: asks for their memory, then reads it."""
-    cdef Descent descents[BATCH]
-    cdef Descent* going[BATCH + 1]
-    cdef Descent* seeking[BATCH + 1]
-    cdef Descent* leaves[BATCH + 1]
-    cdef Descent* descent
-    cdef const Node* node
-    cdef const Child* table
-    cdef const symbol_t* latest
-    cdef const Node* lowest = <const Node*>tree.cells
-    cdef const uint64_t* cells_end = tree.cells_end
-    cdef Py_ssize_t i, depth = 0, goers = 0, seekers, kept, leaf_count = 0
-    cdef uint32_t slot
-    cdef bint found
-    cdef double stop
-    cdef float own
-    for i in range(count):
-        descent = descents + i
-        descent.node, descent.settled, descent.reach, descent.seen = tree.root, 0, 1, True
-        if is_boundary(symbols[i]):
-            descent.current = 0 if Arithmetic is char else 1
-            continue
-        descent.symbol, descent.current = symbols[i], tree.unigram[symbols[i]]
-        if Arithmetic is char:
-            descent.current = log10(descent.current)
-        elif tree.base is not None:
-            descent.current += tree.base_weight * (out[i] - descent.current)
-        if here[i - 1] != BREAK:
-            descent.child, going[goers] = tree.firsts[here[i - 1]], descent
-            goers += 1
-
-    while True:
-        # Queues are always written and then kept or not, since a branch would be a coin toss.
-        kept, depth = 0, depth + 1
-        for descent in going[:goers]:
-            node, found = descent.node, leaf_code(&descent.child) != 0
-            if Arithmetic is int:
-                stop = descent.reach * node.stop
-                descent.settled += stop * descent.current
-                descent.reach -= stop
-                descent.depth, leaves[leaf_count] = depth, descent
-                leaf_count += found
-            found = (not found) & (<uint64_t>descent.child.target - 1 < <uint64_t>(node - lowest))
-            descent.node, going[kept] = node - (descent.child.target & -<uint32_t>found), descent
-            prefetch(descent.node)
-            kept += found
-        if kept == 0:
-            break
-
-        goers = seekers = 0
-        for descent in going[:kept]:
-            node = descent.node
-            if not is_whole(cells_end, node):
-                continue
-            if Arithmetic is char:
-                descent.current += node.backoff
-            else:
-                descent.current *= node.backoff
-            latest = here + (descent - descents) - depth
-            descent.older = latest[-<Py_ssize_t>(latest[0] != START)]
-            descent.record_home = home_slot(descent.symbol, node.records * descent.seen)
-            descent.child_home = home_slot(descent.older, node.children)
-            table = <const Child*>records_of(node) + descent.record_home
-            prefetch_window(table if descent.seen else <const Child*>node)
-            prefetch_window(children_of(node) + descent.child_home)
-            seeking[seekers] = going[goers] = descent
-            seekers += descent.seen
-            goers += (latest[0] != START) & (descent.older != BREAK) & (node.children > 0)
-
-        for descent in seeking[:seekers]:
-            node = descent.node
-            table = <const Child*>records_of(node)
-            slot = find_slot(table, node.records, descent.symbol, descent.record_home)
-            found = slot < node.records
-            own = (<const Record*>table)[min(slot, descent.record_home | -<uint32_t>found)].own
-            if Arithmetic is char:
-                descent.current = own if found else descent.current
-            else:
-                descent.current += masked(own, found)
-                descent.seen = found
-
-        kept, goers = goers if depth < tree.max_depth else 0, 0
-        for descent in going[:kept]:
-            node = descent.node
-            slot = find_slot(children_of(node), node.children, descent.older, descent.child_home)
-            found = slot < node.children
-            slot = min(slot, descent.child_home | -<uint32_t>found)  # a slot that is at hand
-            descent.child, going[goers] = children_of(node)[slot], descent
-            goers += found
-
-    for descent in leaves[:leaf_count]:
-        prefetch(<const char*>tree.history.data + <size_t>descent.child.target * tree.history.width)
-    for descent in leaves[:leaf_count]:
-        if descent.depth <= tree.leaf_depth:
-            follow_leaf(tree, descent, here + (descent - descents))
-    for i in range(count):
-        if Arithmetic is char:
-            out[i] = exp(LN10 * descents[i].current)
-        else:
-            out[i] = descents[i].settled + descents[i].reach * descents[i].current
-
-
-cdef inline void prefetch_window(const void* first) noexcept nogil:
-    prefetch(first)
-    prefetch(<const Child*>first + LISTED - 1)
-
-
-cdef inline float masked(float value, bint keep) noexcept nogil:
-    """The value or zero, with no branch."""
-    cdef uint32_t bits
-    memcpy(&bits, &value, 4)
-    bits &= -<uint32_t>keep
-    memcpy(&value, &bits, 4)
-    return value
-
-
-cdef inline void follow_leaf(Tree tree, Descent* descent, const symbol_t* here) noexcept nogil:
-    cdef double customers = leaf_customers(leaf_code(&descent.child))
-    cdef double matches = symbol_at(&tree.symbols, descent.child.target) == descent.symbol
-    cdef Step step
-    cdef int depth = descent.depth
-    for depth in range(depth, leaf_reach(tree, descent.child.target, here, depth) + 1):
-        leaf_step(tree, depth, customers, &step)
-        descent.current = descent.current * step.backoff + matches * step.only.own
-        descent.settled += descent.reach * step.stop * descent.current
-        descent.reach -= descent.reach * step.stop
-        customers *= tree.tail_pass
-
-
-cdef int spread_logarithmic(Tree tree, const Path* path, double weight, double* out) noexcept nogil:
-    """Each symbol takes its deepest record, times the back-off weights below that."""
-    cdef double below[MAX_CONTEXT + 1]
-    cdef double* mass = <double*>malloc(tree.size * sizeof(double))
-    cdef const Record* records
-    cdef uint32_t slot, slots
-    cdef Py_ssize_t symbol
-    cdef int depth
-    if mass == NULL:
-        return -1
-    below[path.depth] = 0
-    for depth in range(path.depth, 0, -1):
-        below[depth - 1] = below[depth] + path.steps[depth].backoff
-    cdef double scale = exp(LN10 * below[0])
-    for symbol in range(tree.size):
-        mass[symbol] = scale * tree.unigram[symbol]
-    for depth in range(1, path.depth + 1):
-        records = step_records(path.steps + depth, &slots)
-        for slot in range(slots):
-            if records[slot].key < tree.size:
-                mass[records[slot].key] = exp(LN10 * (records[slot].own + below[depth]))
-    for symbol in range(tree.size):
-        out[symbol] += weight * mass[symbol]
-    free(mass)
-    return 0
-
-
-ctypedef fused Real:
-    float
-    double
-
-
-cdef inline Py_ssize_t first_above(
-    const Real* totals, Py_ssize_t count, double level
-) noexcept nogil:
-    """The first of the rising totals that exceeds the level, or else the last."""
-    cdef Py_ssize_t first = 0, half
-    while count > 1:
-        half = count // 2
-        first += half if totals[first + half - 1] <= level else 0
-        count -= half
-    return first
-
-
-cdef inline symbol_t own_symbol(const Step* step, double level) noexcept nogil:
-    """The record at a level in [0, 1) of a context's own mass, or BREAK past that mass."""
-    cdef uint32_t slots, slot = 0
-    cdef const Record* records = step_records(step, &slots)
-    cdef const float* totals = <const float*>(records + slots)
-    cdef Py_ssize_t block
-    if level >= 1 - step.backoff:
+cdef inline symbol_t older_than(const symbol_t* here, int depth) noexcept nogil:
+    """The symbol before the latest `depth`, or BREAK if the context ends there."""
+    if depth >= MAX_CONTEXT or (depth > 0 and is_boundary(here[-depth])):
         return BREAK
-    if slots > LISTED:
-        block = first_above(totals, (slots + BLOCK - 1) // BLOCK, level)
-        slot = block * BLOCK
-        level -= totals[block - 1] if block else 0
-    while slot < slots:
-        level -= records[slot].own
-        if level < 0:
-            return records[slot].key
-        slot += 1
-    return BREAK
+    return here[-depth - 1]
+
+
+cdef inline double gate_at(Tree tree, double mass) noexcept nogil:
+    """The base's share on top: logistic in the mass that backs off to p_0, and in its logarithm."""
+    return 1 / (1 + <double>expf(<float>-(
+        tree.gate[0] + tree.gate[1] * mass + tree.gate[2] * logf(<float>(mass + 1e-6))
+    )))
+
+
+cdef first_nodes(const Cells* cells):
+    result = np.full(cells.symbols, cells.size, np.uint64)
+    cdef uint64_t[::1] firsts = result
+    cdef Context root
+    cdef Cursor cursor
+    cdef Place place
+    cdef symbol_t symbol
+    if not open_root(cells, &root):
+        raise ValueError("the tree has no root")
+    start_cursor(cells, &root, &cursor)
+    while next_child(&cursor, &symbol, &place) and place.leaf == 0:
+        firsts[symbol] = place.address
+    return result

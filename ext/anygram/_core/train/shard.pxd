@@ -66,6 +66,7 @@ cdef class Shard:
     cdef Restaurant[::1] restaurants
     cdef Dish[::1] dishes
     cdef Bin[::1] bins
+    cdef const float[::1] endings  # by context: the prior probability that nothing longer matters
     cdef uint8_t[::1] depths  # each token's; one past its context_depth stands for any deeper
     cdef int borrowed  # the first contexts, which are copies of ancestors that other shards share
 
@@ -78,3 +79,11 @@ cdef inline int deepest(const Token* token) noexcept nogil:
 cdef inline int own_levels(const Token* token) noexcept nogil:
     """The depths at which a token's dish is its own, its leaf counting as one."""
     return deepest(token) - token.dish_depth
+
+
+cdef inline double stop_chance(
+    const Hyper* hyper, double ending, double stops, double passes
+) noexcept nogil:
+    """The posterior mean of q, whose prior is Beta(2 alpha ending, 2 beta (1 - ending))."""
+    stops += 2 * hyper.alpha * ending
+    return stops / (stops + passes + 2 * hyper.beta * (1 - ending))

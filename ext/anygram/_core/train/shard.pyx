@@ -2,7 +2,7 @@
 
 
 cdef class Shard:
-    def __init__(self, tokens, contexts, restaurants, dishes, bins, depths, int borrowed):
+    def __init__(self, tokens, contexts, restaurants, dishes, bins, depths, endings, int borrowed):
         self.tokens, self.contexts, self.restaurants = tokens, contexts, restaurants
         self.dishes, self.bins, self.depths = dishes, bins, depths
-        self.borrowed = borrowed
+        self.endings, self.borrowed = endings, borrowed

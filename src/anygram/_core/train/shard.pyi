@@ -9,5 +9,6 @@ class Shard:
         dishes: Array,
         bins: Array,
         depths: Array,
+        endings: Array,
         borrowed: int,
     ) -> None: ...

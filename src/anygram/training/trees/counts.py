@@ -4,9 +4,11 @@ from functools import partial
 
 import numpy as np
 
+from anygram._core.predict.nodes import CODEBOOK_SIZE
 from anygram._core.train import counting, merging
 from anygram.symbols import MAX_CONTEXT, Array, Floats, Ids
-from anygram.training.trees.forest import Estimate, Forest
+from anygram.training.trees.forest import Forest
+from anygram.training.trees.freezing import Estimate
 from anygram.training.trees.shard import Shard
 
 FALLBACK_DISCOUNTS = (0.5, 1.0, 1.5)
@@ -47,7 +49,10 @@ def count_estimate(discounts: Floats, strength: float = 0.0) -> Estimate:
     hyper[: len(discounts), 0] = discounts[:, 0]
     tables = np.zeros((len(discounts), 4))
     np.divide(discounts, discounts[:, :1], out=tables[:, 1:], where=discounts[:, :1] > 0)
-    return Estimate(hyper, prepare=partial(_fill_sums, tables=tables))
+    counts = np.arange(CODEBOOK_SIZE)
+    codebook = counts - np.pad(discounts, ((0, 0), (1, 0)))[:, np.minimum(counts, 3)]
+    prepare = partial(_fill_sums, tables=tables)
+    return Estimate(hyper, prepare=prepare, codebook=codebook.astype(np.float32, "C"))
 
 
 def _count_shard(

@@ -8,7 +8,8 @@ import numpy as np
 from anygram._core.train import census, gibbs, hyperparameters, merging
 from anygram.errors import check_callback
 from anygram.symbols import MAX_CONTEXT, Array, Floats, Ids, Offsets
-from anygram.training.trees.forest import Estimate, Forest
+from anygram.training.trees.forest import Forest
+from anygram.training.trees.freezing import Estimate
 from anygram.training.trees.shard import HELD_OUT, UNSEATED, Shard
 
 GROUPS = 24  # depths with a discount and strength of their own; deeper ones share the last
@@ -109,8 +110,8 @@ class Sampler:
             self.callback(self._describe(log_likelihood, stream + USAGE_STREAM))
 
     def estimate(self) -> Estimate:
-        """The posterior mean, for `Forest.freeze`."""
-        return Estimate(self.hyper_sum / self.samples, self.samples, self.tail_pass)
+        """The posterior mean, for `freeze`."""
+        return Estimate(self.hyper_sum / self.samples, self.samples, self.tail_pass, self.variable)
 
     def hold_out(self, edges: Offsets) -> None:
         """Leaves unseated the positions from each even edge to the next; call before any sweep."""

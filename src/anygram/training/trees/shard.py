@@ -62,6 +62,7 @@ class Shard:
     restaurants: Array = field(default_factory=_none(RESTAURANT))
     bins: Array = field(default_factory=_none(BIN))
     depths: Array = field(default_factory=_none("u1"))
+    endings: Array = field(default_factory=_none("f4"))
     # Sums over samples.
     sums: Array = field(default_factory=_none("f8", 2))
     visits: Array = field(default_factory=_none("f4", 2))
@@ -78,7 +79,7 @@ class Shard:
         """The shard as the kernels take it."""
         return kernel.Shard(
             self.tokens, self.contexts, self.restaurants, self.dishes, self.bins, self.depths,
-            len(self.lineage),
+            self.endings, len(self.lineage),
         )  # fmt: skip
 
     def borrowed_dishes(self) -> list[tuple[int, Ids, Ids]]:
@@ -102,6 +103,7 @@ class Shard:
         self.dishes["first_bin"] = ends - room
         self.bins = np.zeros(ends[-1], BIN)
         self.restaurants = np.zeros(len(self.contexts), RESTAURANT)
+        self.endings = np.full(len(self.contexts), 0.5, np.float32)
         self.depths = np.full(len(self.tokens), UNSEATED, np.uint8)
 
     def open_sums(self, variable: bool) -> None:
