@@ -75,7 +75,7 @@ class Decoder(Stepper):
             None if "verbatim" in rules.options else rules.spell,
             rules.lowercase or not rules.plain,
             self._splitter,
-            getattr(tokenizer, "speller", None) if self._charges_spelling else None,
+            tokenizer.speller if self._charges_spelling else None,
         )
 
     def start(self, begin: bool = True) -> State:

@@ -123,4 +123,4 @@ class LogitsProcessor:
         fusion = Fusion(self.fitting.kernel, *self.weights, None, 0)
         search = Search(fusion, _WIDTH, _MARGIN, -math.inf, True, [START], False)
         search.dictate(words, spoken[-1].isspace())
-        return search.results(True, 1)[0][-1] if ended else search.score
+        return search.results(False, 1)[0][-1] if ended else search.score
