@@ -132,8 +132,9 @@ def test_only_a_whole_genome_is_a_copy():
     genome = np.random.default_rng(0).choice(list("ACGT"), 30_000)
     strain = genome.copy()
     strain[::3000] = "A"
-    texts = ["".join(letters) for letters in (genome, strain, genome)]
-    assert lines_of(without_copies(ag.read(texts, unit="dna")).corpus) == texts[:2]
+    hybrid = np.append(genome[:9000], genome[::-1])
+    texts = ["".join(letters) for letters in (genome, strain, hybrid, genome)]
+    assert lines_of(without_copies(ag.read(texts, unit="dna")).corpus) == texts[:3]
 
 
 def test_a_copy_is_linked_to_its_original_line_by_line():

@@ -64,7 +64,9 @@ class RepeatIndex:
         self.information = (scale * -np.log2(shares)).astype(np.float32)
         self.entropy = max(float((shares * self.information).sum()), WINDOW_BITS / LONGEST_WINDOW)
         self.window = math.ceil(WINDOW_BITS / self.entropy)
-        self.stride = stride = min(max(len(ids) / SAMPLED, self.window / 5, 1), self.window / 2 + 0.5)
+        self.stride = stride = min(
+            max(len(ids) / SAMPLED, self.window / 5, 1), self.window / 2 + 0.5
+        )
 
         def sample(start: int) -> Array:
             return sample_windows(ids, start, min(start + BLOCK, len(ids)), self.window, stride)
