@@ -143,3 +143,57 @@ def test_leaving_out_the_end_renormalises(letters, document, adapt):
 def test_an_unknown_way_to_adapt_is_refused(words, adapt):
     with pytest.raises(OptionError, match="sequence, document"):
         words.score("a b", adapt=adapt)
+
+
+@pytest.fixture(scope="module")
+def network(english):
+    return ag.Recurrent.train(english[0][:600], width=16, members=2, epochs=2, max_vocabulary=300)
+
+
+@pytest.fixture(scope="module")
+def passage(network, english):
+    corpus = network.tokenizer.corpus(["\n".join(english[1][:30])])
+    ids = corpus.ids.copy()
+    ids[[7, 8, 100]] = BREAK
+    return with_ids(corpus, ids)
+
+
+def test_a_students_distributions_sum_to_one_and_agree_with_its_scores(network, passage, english):
+    bigrams = ag.KneserNey.train(network.tokenizer.corpus(english[0]), order=2)
+    ids = passage.ids
+    scored = (ids != START) & (ids != BREAK)
+    for model in network, ag.Mixture.of([network, bigrams]):
+        rows = whole_distributions(model, passage, "document")[scored]
+        np.testing.assert_allclose(rows.sum(axis=1), 1, atol=1e-5)
+        assert np.delete(rows, START, axis=1).min() > 0
+        values = model.probabilities(passage, "document")[scored]
+        np.testing.assert_allclose(values, rows[np.arange(len(rows)), ids[scored]], rtol=1e-4)
+        going_on = ids[scored] != END
+        np.testing.assert_allclose(
+            probabilities_without_end(model.predictor, passage, "document")[scored][going_on],
+            (values / (1 - rows[:, END]))[going_on],
+            rtol=1e-4,
+        )
+
+
+def test_a_student_that_does_not_learn_predicts_as_the_model_does(network, passage, monkeypatch):
+    for habit in "row_rate", "node_rate", "topic_rate", "carry":
+        monkeypatch.setitem(adaptation.HABITS, habit, 0)
+    idle = network.probabilities(passage, "document")
+    monkeypatch.setitem(adaptation.CONSTANTS, "student_weight", 0)
+    np.testing.assert_allclose(idle, network.probabilities(passage, "document"), rtol=2e-3)
+
+
+def test_a_student_gains_and_then_forgets(network, english, monkeypatch):
+    text = "\n".join(english[1])
+    first, second = network.score([text, text], adapt="document")
+    monkeypatch.setattr(adaptation, "PIECE", 97)
+    assert first == second == network.score(text, adapt="document")
+    monkeypatch.setitem(adaptation.CONSTANTS, "student_weight", 0)
+    assert first > network.score(text, adapt="document")
+
+
+def test_a_student_outlasts_endless_repetition(network, english):
+    text = "\n".join(["the " * 20_000, "of the " * 10_000, *english[1]])
+    values = network.probabilities(network.tokenizer.corpus([text]), "document")
+    assert ((values > 0) & (values <= 1 + 1e-6)).all()

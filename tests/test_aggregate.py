@@ -164,7 +164,7 @@ def test_the_predictor_multiplies_the_factors(each_build, corpus, classes, lag):
 
 def test_samples_follow_the_distribution(each_build, english):
     model = ag.Aggregate.train(english[0], 4, 5, max_vocabulary=70)
-    texts = [model.generate(seed=seed, unknown=True) for seed in range(1500)]
+    texts = [model.generate(seed=seed, unknown=True, min_length=0) for seed in range(1500)]
     firsts = [(text.split() or ["</s>"])[0] for text in texts]
     found = np.bincount(model.vocabulary.ids(firsts), minlength=len(model.vocabulary))
     expected = model.distribution() * len(firsts)
@@ -279,3 +279,44 @@ def test_perplexities_on_the_penn_treebank(data):
     assert ag.Aggregate.train(train, smoothing=0).perplexity(test) <= 285
     assert ag.Aggregate.train(train).perplexity(test) <= 255
     assert ag.Aggregate.train(train, 256).perplexity(test) <= 205
+
+
+def test_training_starts_from_the_factors_given(corpus):
+    random = np.random.default_rng(0)
+    memberships, emissions = 5 * random.random((2, len(corpus.vocabulary), 3))
+    start = ag.Aggregate.train(corpus, iterations=0, init=(memberships, emissions), smoothing=0)
+    emissions[START] = 0
+    np.testing.assert_allclose(start.emissions, emissions / emissions.sum(axis=0), rtol=1e-4)
+    np.testing.assert_allclose(start.memberships.T, memberships.T / memberships.sum(axis=1), 1e-4)
+    first = ag.Aggregate.train(corpus, iterations=2, init=start, smoothing=0)
+    resumed = ag.Aggregate.train(corpus, iterations=2, init=first, smoothing=0)
+    whole = ag.Aggregate.train(corpus, iterations=4, init=start, smoothing=0)
+    np.testing.assert_allclose(resumed.history["train"], whole.history["train"][2:], rtol=1e-5)
+    good = memberships, emissions
+    for bad in (
+        7,
+        good[:1],
+        (-memberships, emissions),
+        (memberships, 0 * emissions),
+        (memberships[1:], emissions[1:]),
+    ):
+        with pytest.raises(OptionError, match=r"init must|starting"):
+            ag.Aggregate.train(corpus, init=bad)
+
+
+def test_a_mistyped_option_is_refused_with_counts_too(counts):
+    with pytest.raises(OptionError, match="smothing"):
+        ag.Aggregate.train(counts.to_scipy(), smothing=0)
+
+
+def test_a_word_that_every_class_emits_belongs_to_none():
+    text = ["the x y"]
+    emissions = np.zeros((6, 2))
+    emissions[[ag.read(text).vocabulary.index(word) for word in ("the", "x", "y")]] = [
+        [7, 6],
+        [3, 0],
+        [0, 4],
+    ]
+    model = ag.Aggregate.train(text, iterations=0, init=(np.ones((6, 2)), emissions))
+    assert [words[0][0] for words in model.top_words(1)] == ["the", "the"]
+    assert model.members(1) == [[("x", pytest.approx(1))], [("y", pytest.approx(1))]]

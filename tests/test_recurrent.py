@@ -218,7 +218,7 @@ def test_the_smallest_and_oddest_corpora_train(text):
 def test_damaged_arrays_are_refused_or_harmless(model, ids):
     random = np.random.default_rng(6)
     for name, array in model.arrays.items():
-        with pytest.raises(ValueError, match="fit together|range|shape|size"):
+        with pytest.raises(ValueError, match=r"fit together|range|shape|size"):
             rebuilt(model, **{name: array[:2].copy()})
         for _ in range(8):
             damaged = array.copy()

@@ -88,9 +88,16 @@ def _samples(page: Page, study: Study) -> None:
     shown = np.argsort(-marginal, kind="stable")[:SHOWN_CLASSES].tolist()
     if len(shown) < len(tops):
         page.paragraph(f"These are the largest {len(shown)}.")
-    rows = ([c, 100 * marginal[c], " ".join(word for word, _ in tops[c])] for c in shown)
-    page.paragraph("Each class, its share of the text, and the words that it most likely emits.")
-    page.table(["Class", "%", "Likeliest words"], rows)
+    lists = study.model.members(10), tops
+    rows = (
+        [c, 100 * marginal[c], *(" ".join(word for word, _ in each[c]) for each in lists)]
+        for c in shown
+    )
+    page.paragraph(
+        "Each class and its share of the text; the words that it emits far more than other classes"
+        " do; and the words that it most likely emits."
+    )
+    page.table(["Class", "%", "Words that belong to it", "Likeliest words"], rows)
 
 
 def _sizes(page: Page, study: Study) -> None:

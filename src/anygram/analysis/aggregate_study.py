@@ -7,6 +7,7 @@ import numpy as np
 
 from anygram.corpus import Tokenizer
 from anygram.corpus.matrices import Words
+from anygram.corpus.options import source_part
 from anygram.corpus.pairs import BigramCounts
 from anygram.errors import InputError, OptionError, check_integer
 from anygram.models.additive import Additive
@@ -20,7 +21,7 @@ from anygram.training.run.job import TrainOptions
 
 SIZES = (1, 2, 4, 8, 16, 32, 64, 128, 256)
 RANK = 31  # of the common word that the study asks for
-SAMPLES = 8
+SAMPLES, LONGEST_SAMPLE = 8, 1000
 
 
 class Data(NamedTuple):
@@ -82,7 +83,7 @@ def read_data(
 ) -> Data:
     """Counts two corpora, or reads two matrices of counts that `words` names."""
     tokenizer, counts = training_pairs(train, words, options)
-    held = held_out_pairs(test, tokenizer, 1, options.get("threads"), options.get("encoding"))
+    held = held_out_pairs(test, tokenizer, 1, options.get("threads"), **source_part(options))
     for name, found in ("training", counts), ("test", held):
         if found.column_totals()[END] == 0:
             raise InputError(f"the {name} set has no sentence that ends; give one that has")
@@ -176,7 +177,10 @@ def study(
         round(data.test.total - data.scorable.total),
         baselines(data),
         model,
-        [model.generate(seed=seed + i) for i in range(SAMPLES)],
+        [
+            model.generate(seed=seed + i, unknown=True, min_length=0, max_length=LONGEST_SAMPLE)
+            for i in range(SAMPLES)
+        ],
         textbook,
         regularised,
         {

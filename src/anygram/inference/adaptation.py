@@ -21,6 +21,8 @@ from anygram.symbols import Floats, Offsets
 PIECE = 1 << 18  # ids for one thread, and for one call
 CELLS = 1 << 18  # probabilities in a block of distributions
 
+# bench/refit.py refits the constants below.
+#
 # A gate's prior weights. Every gate first reads: a bias; the difficulty of the text so far, and the
 # frozen model's skill on it; how much has been read; its own recent gradients; and the surprise of
 # the latest symbol. A cache then reads: how caches have done after that symbol; whether that symbol
@@ -65,8 +67,8 @@ HABITS: dict[str, float] = {
     "row_inertia": 90_000,  # a symbol's sum of squares starts at 1 + this * its frequency
     "node_inertia": 90_000,  # and a node's at 1 + this / its rank
     "carry": 0.6,  # the share of the state that passes to the next sequence
-    "topic_rate": 0.15,  # of a row that is added to every symbol's, and soon fades
-    "topic_decay": 0.5,
+    "topic_rate": 0.3,  # of a row that is added to every symbol's, and soon fades
+    "topic_decay": 0.1,
 }
 
 

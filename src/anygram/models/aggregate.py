@@ -9,7 +9,8 @@ from anygram._core import simd
 from anygram._core.predict.predictor import Predictor
 from anygram.corpus import Tokenizer
 from anygram.corpus.matrices import Words
-from anygram.errors import check_callback, check_integer, check_number, check_seed
+from anygram.corpus.options import source_part
+from anygram.errors import OptionError, check_callback, check_integer, check_number, check_seed
 from anygram.models.pairs import PairModel, held_out_pairs, pairs_job
 from anygram.symbols import END, MAX_CONTEXT, START, UNKNOWN, Array, Floats
 from anygram.training.classes.em import (
@@ -19,9 +20,11 @@ from anygram.training.classes.em import (
     Factors,
     em_settings,
     fit_factors,
+    given_factors,
 )
 from anygram.training.run.job import TrainOptions
 
+CLASSES = 32
 SPAN = 32  # symbols that share a running total for sampling
 
 kernel = simd.load("predict.aggregate")
@@ -36,13 +39,13 @@ class Aggregate(PairModel):
     def train(
         cls,
         corpus: Any,
-        classes: int = 32,
+        classes: int | None = None,
         iterations: int = 30,
         *,
         words: Words | None = None,
         smoothing: float = SMOOTHING,
         power: float | None = None,
-        init: str | None = None,
+        init: "str | Aggregate | tuple[Array, Array] | None" = None,
         restarts: int = 1,
         valid: Any = None,
         patience: int | None = 5,
@@ -54,13 +57,22 @@ class Aggregate(PairModel):
         """Trains by EM on a corpus, or on a matrix of bigram counts whose rows `words` names.
 
         `smoothing=0` is the textbook algorithm. Otherwise it is each symbol's pseudo-count, and a
-        `power` below 1 tempers the E-step. `init` is `frequent`, `uniform` or `peaked`.
+        `power` below 1 tempers the E-step. `init` is `frequent`, `uniform` or `peaked`; or a
+        model, or a pair (memberships, emissions), to start from. `classes` is theirs, or else 32.
         Of `restarts` runs the best is kept, by `valid` if it is given. A run stops once `patience`
         iterations have not improved on `valid`, and goes back to its best; None runs to the end.
         `lag` predicts from the symbol so far back. `callback` gets each iteration's number and its
         training perplexity.
         """
-        settings = em_settings(classes, iterations, smoothing, power, init)
+        start = None
+        if init is not None and not isinstance(init, str):
+            start = init.factors if isinstance(init, Aggregate) else given_factors(init)
+            if restarts != 1:
+                raise OptionError("restarts from the same factors end alike; leave restarts out")
+        if classes is None:
+            classes = CLASSES if start is None else len(start.marginal)
+        scheme = init if isinstance(init, str) else None
+        settings = em_settings(classes, iterations, smoothing, power, scheme)
         restarts, seed = check_integer("restarts", restarts, 1, 10_000), check_seed(seed)
         lag = check_integer("lag", lag, 1, MAX_CONTEXT)
         if patience is not None:
@@ -68,12 +80,15 @@ class Aggregate(PairModel):
         check_callback(callback)
         threads = options.get("threads")
         with pairs_job(corpus, words, options, lag) as ((tokenizer, counts), blocks):
+            if isinstance(init, Aggregate) and init.vocabulary != tokenizer.vocabulary:
+                raise OptionError("init has another vocabulary; pass vocabulary=init.vocabulary")
             if valid is not None:
-                valid = held_out_pairs(valid, tokenizer, lag, threads, options.get("encoding"))
+                valid = held_out_pairs(valid, tokenizer, lag, threads, **source_part(options))
             runs = (
                 fit_factors(
                     counts,
                     **settings,
+                    start=start,
                     seed=(seed + restart) % 2**63,
                     valid=valid,
                     patience=patience,
@@ -88,6 +103,8 @@ class Aggregate(PairModel):
             judge = "train" if valid is None else "valid"
             best = min(runs, key=lambda run: run.history[judge][run.iterations])
         settings |= {"restarts": restarts, "seed": seed, "tokens": round(counts.total)}
+        if start is not None:
+            settings["init"] = "given"
         return cls.from_factors(tokenizer, best, lag, **settings)
 
     @classmethod
@@ -154,6 +171,22 @@ class Aggregate(PairModel):
     def top_words(self, top: int = 10) -> list[list[tuple[str, float]]]:
         """For each class, the symbols it most likely emits, with p(symbol | class)."""
         return [self._ranked(column, top) for column in self.emissions.T]
+
+    def members(self, top: int = 10) -> list[list[tuple[str, float]]]:
+        """For each class, the words that most belong to it, with p(class | word emitted).
+
+        They are ranked by p(word | class) * log(p(word | class) / p(word)), so that neither a word
+        that every class emits nor one that is hardly seen comes first.
+        """
+        overall = np.maximum(self.emissions @ self.marginal, 1e-30)
+        found = []
+        for emitted, share in zip(self.emissions.T, self.marginal, strict=True):
+            lift = np.maximum(emitted / overall, 1)
+            scores = emitted * np.log(lift)
+            scores[[UNKNOWN, START]] = 0
+            words = [word for word, _ in self._ranked(scores, top)]
+            found.append([(w, float(share * lift[self.vocabulary.index(w)])) for w in words])
+        return found
 
     def similar(self, word: str, top: int = 10) -> list[tuple[str, float]]:
         """The words whose classes, before and after, are most like a word's, scored from 0 to 1."""

@@ -287,7 +287,9 @@ cdef inline int add_likely(
     return 0
 
 
-cdef inline Py_ssize_t draw_leaf(const Member* member, const float* hidden, Rng* rng) noexcept nogil:
+cdef inline Py_ssize_t draw_leaf(
+    const Member* member, const float* hidden, Rng* rng
+) noexcept nogil:
     cdef Forks forks
     cdef Py_ssize_t node = 0
     while node < member.nodes:

@@ -78,7 +78,9 @@ cdef void discard(Copies* copies) noexcept nogil:
         copies.count -= 1
 
 
-cdef inline void widen(const int8_t* units, float scale, Py_ssize_t count, float* out) noexcept nogil:
+cdef inline void widen(
+    const int8_t* units, float scale, Py_ssize_t count, float* out
+) noexcept nogil:
     cdef Py_ssize_t k
     for k in range(count):
         out[k] = scale * units[k]
@@ -147,7 +149,9 @@ cdef class Pupil(Student):
     cdef Row row(self, Desk* desk, symbol_t symbol) noexcept nogil:
         cdef bint new = claim(&desk.rows, symbol)
         cdef Py_ssize_t width = desk.job.width, slot = desk.rows.slots[symbol], part, k
-        cdef Row row = Row(desk.rows.vectors + slot * PARTS * width, desk.rows.extras + slot * PARTS)
+        cdef Row row = Row(
+            desk.rows.vectors + slot * PARTS * width, desk.rows.extras + slot * PARTS
+        )
         cdef const int8_t* units = row_of(desk.member, symbol)
         for part in range(PARTS if new else 0):
             widen(units + part * width, desk.member.scales[part], width, row.vectors + part * width)

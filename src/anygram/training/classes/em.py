@@ -55,6 +55,28 @@ def em_settings(
     }
 
 
+def given_factors(pair: Any) -> Factors:
+    """A user's (memberships, emissions), checked and scaled to sum to one."""
+    try:
+        memberships, emissions = (np.array(factor, float) for factor in pair)
+    except (TypeError, ValueError):
+        memberships = emissions = np.empty(0)
+    if memberships.ndim != 2 or memberships.shape != emissions.shape or min(emissions.shape) == 0:
+        raise OptionError(
+            "init must be a name, a model, or two arrays (memberships, emissions), each with a row"
+            " for each symbol and a column for each class"
+        )
+    emissions[START : START + 1] = 0
+    if not all(np.isfinite(f).all() and f.min() >= 0 for f in (memberships, emissions)):
+        raise OptionError("the starting factors must be finite and not negative")
+    if not emissions.any(axis=0).all():
+        raise OptionError("a starting class emits nothing; give each some weight")
+    memberships[~memberships.any(axis=1)] = 1
+    memberships /= memberships.sum(axis=1, keepdims=True)
+    marginal = np.full(emissions.shape[1], 1 / emissions.shape[1])
+    return Factors(memberships, emissions / emissions.sum(axis=0), marginal)
+
+
 def fit_factors(
     counts: BigramCounts,
     classes: int = 32,
@@ -171,7 +193,10 @@ class _EM:
             np.multiply(start.emissions, start.marginal, out=joint)
             joint += 1e-12 * self.unigram[:, None]
         else:
-            raise OptionError("the starting factors have other symbols or classes than are asked")
+            raise OptionError(
+                f"the starting factors have shape {start.emissions.shape}; give {joint.shape},"
+                " a row for each symbol of the vocabulary and a column for each class"
+            )
         memberships /= memberships.sum(axis=1, keepdims=True)
         joint[START] = 0
         self._set_marginal(joint.sum(axis=0, dtype=float))
