@@ -220,6 +220,29 @@ def test_surprisal_of_training_text_is_warned_of(model, english, recwarn):
         model.surprisal(english[0][:20])
 
 
+def test_new_cases_of_a_log_are_not_taken_for_training_text(recwarn):
+    ag.VPYLM.train([STEPS] * 30).surprisal([STEPS] * 9 + [STEPS[::-1]])
+    assert not recwarn
+
+
+def test_an_unknown_word_pays_for_its_spelling(english):
+    model = ag.KneserNey.train(english[0][:600], order=3, min_count=2)
+    found = model.surprisal("the xylophonist")["bits"]
+    assert found.sum() == pytest.approx(bits(model, "the xylophonist"))
+    assert found[1] > 20
+
+
+def test_words_lie_between_a_named_separator(model):
+    found = model.surprisal(["log in, the,pay  now"], by="word", separator=",")
+    assert list(found["word"]) == ["log in", "the", "pay  now"]
+
+
+def test_a_context_keeps_its_last_space(english):
+    model = ag.KneserNey.train(english[0][:300], unit="char")
+    found = ag.predict_table(model, ["of", "of "], top=1)["next_1"]
+    assert list(found) == [model.predict(text)[0][0] for text in ("of", "of ")]
+
+
 def test_records_keep_their_names_and_qualities(run):
     records = write_reads()
     ag.KneserNey.train("genome.fa", order=12).save("m")

@@ -131,6 +131,9 @@ def test_lists_and_arrays_are_tokens(tmp_path):
     assert tokens(saved(tmp_path, "a.jsonl", "\n".join(map(json.dumps, rows)))) == rows
     objects = "\n".join(json.dumps({"n": 1, "steps": row}) for row in rows)
     assert tokens(saved(tmp_path, "b.jsonl", objects)) == rows
+    for spell in json.dumps, repr:
+        assert tokens(pa.table({"steps": list(map(spell, rows))})) == rows
+    assert texts(pa.table({"text": ["[1] and [2]"]})) == ["[1] and [2]"]
     assert tokens(pa.table({"ids": [[5, 6], None, [7]]})) == [[5, 6], [], [7]]
 
 

@@ -10,6 +10,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from anygram.corpus import Corpus
 from anygram.corpus.options import SourceOptions
 from anygram.errors import OptionError, check_integer
 from anygram.formats.files import FileName, extension
@@ -137,8 +138,8 @@ def predict_table(
     symbols = np.array([*model.vocabulary, None], object)
     predictor = model.predictor
 
-    def columns(batch: Batch, positions: Offsets) -> dict[str, Any]:
-        ids, chances = likeliest(predictor, batch.corpus.ids, positions, top, threads)
+    def columns(batch: Batch, corpus: Corpus, positions: Offsets) -> dict[str, Any]:
+        ids, chances = likeliest(predictor, corpus.ids, positions, top, threads)
         if batch.absent is not None:
             ids[batch.absent] = BREAK
         found = {}
@@ -150,10 +151,12 @@ def predict_table(
     def added(batch: Batch) -> Added:
         exact = tuple(f"probability_{rank + 1}" for rank in range(top))
         if not each:
-            found = columns(batch, batch.corpus.rows[1:] - 1)
+            typed = batch.texts()  # a space that ends a context is a part of it
+            corpus = batch.tokenizer.texts(typed, trim=False) if typed else batch.corpus
+            found = columns(batch, corpus, corpus.rows[1:] - 1)
             return Added(found, with_text=True if batch.rows is None else None, exact=exact)
         alignment = Alignment(batch)
-        found = columns(batch, alignment.lasts + 1)
+        found = columns(batch, batch.corpus, alignment.lasts + 1)
         return alignment.added({n: alignment.spread(c) for n, c in found.items()}, exact)
 
     return _delivered(source, ((batch, added(batch)) for batch in source), output, to, threads)

@@ -1,15 +1,17 @@
 """What the commands that write rows share."""
 
+import functools
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import click
 
 from anygram.cli.common import FILE, OUTPUT, Command
 from anygram.cli.reading import source_options_but_format
 from anygram.corpus.options import FILE_FORMATS
-from anygram.errors import OptionError, require
+from anygram.errors import InputError, OptionError, require
 from anygram.formats.tables.options import TABLE_FORMATS
 
 output_option = click.option(
@@ -43,9 +45,17 @@ def row_options(*formats: str) -> Callable[[Command], Command]:
     ]  # fmt: skip
 
     def add(command: Command) -> Command:
+        @functools.wraps(command)
+        def advised(**values: Any) -> Any:
+            try:
+                return command(**values)
+            except InputError as error:  # the readers' advice names the other commands' option
+                raise InputError(re.sub(r"--format (?!text)", "--from ", str(error))) from error
+
+        wrapped: Any = advised
         for option in reversed(options):
-            command = option(command)
-        return command
+            wrapped = option(wrapped)
+        return cast(Command, wrapped)
 
     return add
 

@@ -1,5 +1,6 @@
 """Which place in the input each scored symbol came from."""
 
+import re
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -47,6 +48,7 @@ class Alignment:
         self._leading: dict[str, Any] = {}
         self._trailing: dict[str, Any] = {}
         self._rows: Offsets | None = None
+        self.bins: Offsets
         if batch.order is not None:
             self._by_member(batch.order)
         elif by == "word":
@@ -109,7 +111,7 @@ class Alignment:
     def _by_word(self) -> None:
         batch, texts = self.batch, self.batch.texts()
         if texts is not None:
-            words, starts, stops, ends = typed_words(texts)
+            words, starts, stops, ends = typed_words(texts, batch.tokenizer.rules.separator)
             self.bins = self._into_spans(texts, stops, ends)
             self._trailing = {"start": starts, "end": stops}
         elif isinstance(batch.part, Tokens | Integers):
@@ -184,16 +186,23 @@ def spellings(batch: Batch) -> Array:
     return batch.tokenizer.spellings(part if isinstance(part, Corpus) else part.texts)
 
 
-def typed_words(texts: list[str]) -> tuple[Array, Offsets, Offsets, Offsets]:
-    """What lies between white space, its offsets in its text, and where each text's words stop."""
-    joined = " ".join(texts)
+def typed_words(texts: list[str], separator: str) -> tuple[Array, Offsets, Offsets, Offsets]:
+    """The words, their offsets in their texts, and where each text's words stop.
+
+    A word lies between white space; or, if there is another separator, between those.
+    """
+    typed = joined = "\n".join(texts)
+    if separator.strip(" "):
+        joined = joined.replace(separator, "\n" * len(separator))
+        joined = re.sub(r"(?<=\S) +(?=\S)", lambda inner: "_" * len(inner[0]), joined)
     points = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), np.uint32)
     inside = ~_spaces()[np.minimum(points, _LAST_SPACE + 1)]
     edges = np.flatnonzero(np.diff(inside, prepend=False, append=False))
     bases = np.cumsum([0, *map(len, texts)]) + np.arange(len(texts) + 1)
     ends = edges[::2].searchsorted(bases[1:])
     shifts = np.repeat(bases[:-1], np.diff(ends, prepend=0))
-    return np.array(joined.split(), object), edges[::2] - shifts, edges[1::2] - shifts, ends
+    words = map(typed.__getitem__, map(slice, edges[::2].tolist(), edges[1::2].tolist()))
+    return np.fromiter(words, object), edges[::2] - shifts, edges[1::2] - shifts, ends
 
 
 @cache

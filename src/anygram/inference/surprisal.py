@@ -93,25 +93,29 @@ def bits_of(
     """Each batch with the bits of its corpus's ids. Warns once if they are training text."""
     for batch in source:
         corpus = batch.corpus
-        if learned is not None and batch.first == 0 and _warn_if_learned(learned, corpus):
-            learned = None
         nats = 0 - logarithm(adaptation.probabilities(predictor, corpus, adapt, threads))
+        if learned is not None and batch.first == 0 and _warn_if_learned(learned, corpus, nats):
+            learned = None
         nats[corpus.oov] += corpus.spelling
         if batch.absent is not None:
             nats[np.repeat(batch.absent, np.diff(corpus.rows))] = np.nan
         yield batch, nats / np.log(2)
 
 
-def _warn_if_learned(learned: TrainingText, corpus: Corpus) -> bool:
+def _warn_if_learned(learned: TrainingText, corpus: Corpus, nats: Floats) -> bool:
     sizes = np.diff(corpus.offsets) - 2
     if not sizes.any() or len(learned.ids) > SEARCHED_FREELY + SEARCHED_PER_SYMBOL * sizes.sum():
         return False
     share = sizes[learned.holds(corpus)].sum() / sizes.sum()
-    if share >= LEARNED_SHARE:
+    # Where sequences recur, as in a log, many new ones are old by chance. Equal ones score alike.
+    distinct = np.unique(np.add.reduceat(nats, corpus.offsets[:-1]), return_index=True)[1]
+    recurs = sizes[distinct].sum() < (1 - LEARNED_SHARE) * sizes.sum()
+    is_learned = bool(share == 1 if recurs else share >= LEARNED_SHARE)
+    if is_learned:
         warnings.warn(
             f"{share:.0%} of this text is in the model's training text, where surprisal is too low;"
             " `anygram folds` gives each symbol's under a model that did not see it",
             InputWarning,
             stacklevel=2,
         )
-    return bool(share >= LEARNED_SHARE)
+    return is_learned

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.json
 
 from anygram._core.text.rows import Style, compose
 from anygram.symbols import Array, Offsets
@@ -117,6 +118,28 @@ def line_spans(lines: bytes, rows: Offsets | None = None) -> Spans:
 def from_lines(lines: bytes, rows: Offsets | None = None) -> Any:
     found = line_spans(lines, rows)
     return from_ends(*compose(len(found[1]), [(Style.VERBATIM, *found)], [b"", b""], ord("\t")))
+
+
+def from_json(lines: Any) -> Any:
+    """Objects, a line each, as a table. Raises ArrowInvalid if a member changes its type."""
+    data = pa.py_buffer(lines)
+    whole = pa.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
+    table = pa.json.read_json(pa.BufferReader(data), whole)
+    schema = pa.schema(_without_times(pa.struct(table.schema)))
+    if schema != table.schema:
+        exact = pa.json.ParseOptions(explicit_schema=schema)
+        table = pa.json.read_json(pa.BufferReader(data), whole, exact)
+    table.validate(full=True)
+    return table
+
+
+def _without_times(kind: Any) -> Any:
+    """Arrow takes some strings for times, which would come back respelled."""
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_without_times(field.type)) for field in kind])
+    if pa.types.is_list(kind):
+        return pa.list_(_without_times(kind.value_type))
+    return pa.string() if pa.types.is_timestamp(kind) else kind
 
 
 def as_text(column: Any) -> Any:

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.json
 
 from anygram._core.text.jsonl import Row, extract
 from anygram._core.text.rows import Style, compose
@@ -131,7 +130,7 @@ def _objects_in_lines(chunks: Iterator[bytes], source: str) -> Iterator[bytes]:
         if isinstance(rows, dict):
             lists = [v for v in rows.values() if v and type(v) is list and type(v[0]) is dict]
             rows = lists[0] if len(lists) == 1 else [rows]
-        keys = {list: "tokens", str: "text"}
+        keys: dict[type, str] = {list: "tokens", str: "text"}
         objects = ({keys[type(row)]: row} if type(row) in keys else row for row in rows)
         lines = "\n".join(map(partial(json.dumps, ensure_ascii=False), objects))
         yield lines.encode(errors="backslashreplace") + b"\n"
@@ -156,18 +155,8 @@ def _choose(chunk: bytes, source: str, options: TableOptions) -> tuple[str, bool
 def _table(lines: Any) -> Any:
     if not len(lines):
         return pa.table({})
-    read = partial(
-        pa.json.read_json,
-        read_options=pa.json.ReadOptions(use_threads=False, block_size=len(lines) + 1),
-    )
     try:
-        table = read(pa.BufferReader(pa.py_buffer(lines)))
-        schema = pa.schema(_without_times(pa.struct(table.schema)))
-        if schema != table.schema:
-            exact = pa.json.ParseOptions(explicit_schema=schema)
-            table = read(pa.BufferReader(pa.py_buffer(lines)), parse_options=exact)
-        table.validate(full=True)
-        return table
+        return arrays.from_json(lines)
     except pa.ArrowInvalid:  # Arrow has no column for values of several types
         rows = list(map(json.loads, bytes(lines).split(b"\n")[:-1]))
         names = dict.fromkeys(chain.from_iterable(rows))
@@ -191,15 +180,6 @@ def any_values(values: list[Any]) -> Any:
 
 def _valid(text: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
-def _without_times(kind: Any) -> Any:
-    """Arrow takes some strings for times, which would come back respelled."""
-    if pa.types.is_struct(kind):
-        return pa.struct([field.with_type(_without_times(field.type)) for field in kind])
-    if pa.types.is_list(kind):
-        return pa.list_(_without_times(kind.value_type))
-    return pa.string() if pa.types.is_timestamp(kind) else kind
 
 
 def _explain(line: bytes, kind: int, field: str) -> str:

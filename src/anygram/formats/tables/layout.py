@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from anygram.formats.tables.options import TableOptions
 
@@ -80,7 +80,7 @@ def _tried(
     text: str, delimiter: str, options: TableOptions, cut: bool
 ) -> tuple[tuple[float, ...], Layout]:
     quoted = delimiter != "\t" or _quotes_enclose(text)
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     lines = (line.replace("\r", " ") for line in io.StringIO(text.replace("\r\n", "\n")))
     reader = csv.reader(lines, delimiter=delimiter, quoting=quoting)
     sample = [(row, reader.line_num) for row in islice(reader, SAMPLE_ROWS)] or [([], 0)]

@@ -15,6 +15,7 @@ from anygram.formats.tables.options import TableOptions, listed, missing_column
 from anygram.symbols import Array
 
 SAMPLE = 1000  # rows that decide whether a column holds text
+_LIST = r"""^\[(["'\d-].*)?\]$"""
 _NOT_TEXT = r"(?i)^([\d\s.,:/+%ZTe-]*|na|n/a|nan|null|true|false)$"
 
 
@@ -72,7 +73,7 @@ class Rows:
 
     def cells(self, field: str) -> Cells:
         """The texts, or the lists of tokens, of a column."""
-        column = self.column(field)
+        column = _unspelled(self.column(field))
         absent = arrays.nulls(column) if column.null_count else None
         if arrays.is_list(column.type):
             lengths = arrays.to_numpy(pc.list_value_length(column)) * ~arrays.nulls(column)
@@ -136,6 +137,22 @@ Parse = Callable[[], Rows]  # a batch that has been read, for any thread to pars
 def _match(name: str, names: list[str]) -> str:
     alike = [other for other in names if other.strip().casefold() == name.strip().casefold()]
     return alike[0] if len(alike) == 1 else name
+
+
+def _unspelled(column: Any) -> Any:
+    """Lists of tokens that a sheet holds as text, in JSON or as Python prints them."""
+    if not arrays.is_text(column.type):
+        return column
+    for sample in column.drop_null()[:1], column:
+        if not pc.all(pc.match_substring_regex(sample, _LIST)).as_py():
+            return column
+    plain = pc.match_substring_regex(column, r"""^[^"\\]*$""")
+    spelled = arrays.spans(pc.if_else(plain, pc.replace_substring(column, "'", '"'), column))
+    lines, _ = compose(len(column), [(Style.VERBATIM, *spelled)], [b'{"list": ', b"}\n"], 0)
+    try:
+        return arrays.plain(arrays.from_json(lines).column(0))
+    except pa.ArrowInvalid:
+        return column
 
 
 def _holds_text(column: Any) -> bool:

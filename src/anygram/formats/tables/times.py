@@ -86,7 +86,7 @@ def _spelled_times(rows: Rows, name: str, text: Any) -> Array:
     good = ~np.isnan(readings[0][codes]) & (minute < 60) & (second < 61)
     rows.check(good & np.where(dated, hour <= 24, timed & ~dated.any()), text, name, _EXPECTED)
     ranks = [np.unique(days, return_inverse=True)[1] for days in readings]
-    if not np.isnan(readings[1]).any() and not np.array_equal(*ranks):
+    if not np.isnan(readings[1]).any() and not np.array_equal(ranks[0], ranks[1]):
         sure = (readings[0] == readings[1])[codes]
         rows.check(sure, text, name, "the year first, as no row shows if day or month comes first")
     seconds = (readings[0][codes] * 86400 + hour * 3600 + minute * 60).astype(np.int64)

@@ -68,14 +68,15 @@ def write_pieces(pieces: Iterable[Piece], output: FileName, format: str) -> None
             write = parquet.write_parquet if format == "parquet" else xlsx.write_xlsx
             write(stream, next(tables), tables)
             return
-        data = (_lines(table, format) if made is None else made for table, made in rest)
-        if format in _DELIMITERS and first.table is not None:
-            data = chain(
-                [lines.delimited_header(first.table.column_names, _DELIMITERS[format])], data
-            )  # type: ignore[assignment]
         terminal = stream.isatty()
-        for block in map(memoryview, data):
-            stream.write(for_terminal(block) if terminal else block)
+
+        def put(block: Any) -> None:
+            stream.write(for_terminal(bytes(block)) if terminal else memoryview(block))
+
+        if format in _DELIMITERS and first.table is not None:
+            put(lines.delimited_header(first.table.column_names, _DELIMITERS[format]))
+        for table, made in rest:
+            put(_lines(table, format) if made is None else made)
 
 
 def write_columns(

@@ -60,7 +60,11 @@ def write_rows(
         rows = batch.rows
         if named is not None:
             return Piece(lines=record_lines(batch.records, added.rows, named))
-        if format == "jsonl" and isinstance(rows, JsonRows) and added.with_text is not False:
+        if (
+            format == "jsonl"
+            and isinstance(rows, JsonRows)
+            and not _drops_text(source, batch, added)
+        ):
             exact = tuple(source.prefix + name for name in added.exact)
             chosen = _table_rows(batch, added)
             return Piece(lines=rows.spliced(_new(source, batch, added), chosen, exact))
@@ -146,8 +150,8 @@ def _text_lines(batch: Batch) -> bytes:
     """Rows that are no table's, a line each."""
     if isinstance(batch.part, Lines):
         return batch.part.data
-    if (texts := batch.texts()) is None:
-        texts = map(batch.tokenizer.decode, np.split(batch.corpus.ids, batch.corpus.rows[1:])[:-1])
+    rows = np.split(batch.corpus.ids, batch.corpus.rows[1:])[:-1]
+    texts = batch.texts() or list(map(batch.tokenizer.decode, rows))
     return "".join(text.replace("\n", "\r") + "\n" for text in texts).encode(errors="replace")
 
 
