@@ -4,6 +4,7 @@ from libc.stdint cimport int64_t, uint32_t
 
 import numpy as np
 
+from anygram._core.arrays cimport next_place, open_groups
 from anygram._core.common cimport BREAK, is_boundary, symbol_t
 
 
@@ -24,12 +25,6 @@ cdef int check(
     return 0
 
 
-cdef void accumulate(int64_t[::1] lengths) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(1, lengths.shape[0]):
-        lengths[i] += lengths[i - 1]
-
-
 def count_pairs(const symbol_t[::1] ids, Py_ssize_t start, Py_ssize_t size, Py_ssize_t lag):
     """Counts the symbols from `start` on, each in the row of the symbol `lag` before it.
 
@@ -38,7 +33,7 @@ def count_pairs(const symbol_t[::1] ids, Py_ssize_t start, Py_ssize_t size, Py_s
     if not (0 <= start <= ids.shape[0] < 1LL << 31 and 3 <= size < BREAK and lag > 0):
         raise ValueError("the range, the size or the lag is out of bounds")
     # Entry s + 1 is where the next context of symbol s goes, and so ends as the end of them all.
-    cdef int64_t[::1] ends = np.zeros(size + 2, np.int64)
+    cdef int64_t[::1] ends = np.zeros(size + 1, np.int64)
     cdef uint32_t[::1] contexts = np.empty(ids.shape[0] - start + 1, np.uint32)
     cdef Py_ssize_t i, boundary = 0, symbol, found = 0, first
     cdef symbol_t context
@@ -48,17 +43,17 @@ def count_pairs(const symbol_t[::1] ids, Py_ssize_t start, Py_ssize_t size, Py_s
             if ids[i] >= size:
                 stray |= ids[i] != BREAK
             elif i >= start and not is_boundary(ids[i]):
-                ends[ids[i] + 2] += 1
+                ends[ids[i] + 1] += 1
     if stray:
         raise ValueError("ids must begin with a boundary and lie inside the vocabulary")
     with nogil:
-        accumulate(ends)
+        open_groups(&ends[0] + 1, size)
         for i in range(ids.shape[0]):
             if is_boundary(ids[i]):
                 boundary = i
             elif i >= start:
-                contexts[ends[ids[i] + 1]] = min(ids[max(i - lag, boundary)], <symbol_t>size)
-                ends[ids[i] + 1] += 1
+                context = min(ids[max(i - lag, boundary)], <symbol_t>size)
+                contexts[next_place(&ends[0] + 1, ids[i])] = context
 
     # Each symbol's distinct contexts overwrite the list that they came from.
     cdef uint32_t[::1] tally = np.zeros(size + 1, np.uint32)
@@ -85,20 +80,19 @@ def transpose(const int64_t[::1] starts, const uint32_t[::1] columns, const doub
     check(starts, columns, counts)
     cdef Py_ssize_t size = starts.shape[0] - 1, row
     cdef int64_t i, at
-    result = np.zeros(size + 2, np.int64), np.empty_like(columns), np.empty_like(counts)
+    result = np.zeros(size + 1, np.int64), np.empty_like(columns), np.empty_like(counts)
     cdef int64_t[::1] ends = result[0]
     cdef uint32_t[::1] rows = result[1]
     cdef double[::1] moved = result[2]
     with nogil:
         for i in range(columns.shape[0]):
-            ends[columns[i] + 2] += 1
-        accumulate(ends)
+            ends[columns[i] + 1] += 1
+        open_groups(&ends[0] + 1, size)
         for row in range(size):
             for i in range(starts[row], starts[row + 1]):
-                at = ends[columns[i] + 1]
-                ends[columns[i] + 1] = at + 1
+                at = next_place(&ends[0] + 1, columns[i])
                 rows[at], moved[at] = row, counts[i]
-    return result[0][:size + 1], result[1], result[2]
+    return result
 
 
 def combine(
