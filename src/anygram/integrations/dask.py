@@ -26,7 +26,7 @@ from anygram.models.base import Model
 from anygram.models.loading import load
 from anygram.models.parts import permissions_of
 from anygram.training.run.cluster import check_shared, connect, connected, results, say_if_idle
-from anygram.training.run.scratch import Scratch, fresh_path
+from anygram.training.run.scratch import Scratch, fresh_path, remove_folder
 
 _URL = re.compile(r"([a-z][a-z0-9+]+)://?")  # a Path drops the second slash
 
@@ -295,7 +295,7 @@ def _staging(folder: _Place) -> Iterator[_Place]:
         yield _Place(path, folder.store)
     finally:
         if folder.store is None:
-            shutil.rmtree(path, ignore_errors=True)
+            remove_folder(Path(path))
         else:
             with suppress(OSError):  # a store of objects has no empty folders
                 folder.store.invalidate_cache()
