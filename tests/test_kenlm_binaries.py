@@ -200,7 +200,7 @@ def test_the_manuals_recipe_gives_ccnets_perplexities(run, tmp_path, monkeypatch
     with gzip.open("scored.jsonl.gz") as file:
         rows = list(map(json.loads, file))
     np.testing.assert_allclose([row["perplexity"] for row in rows], expected, 1e-5)
-    assert {row["bucket"] for row in rows} == {"head", "middle", "tail"}
+    assert {row["bucket"] for row in rows} == {"head", "middle", "tail", None}
 
 
 def test_an_attached_tokeniser_is_saved_and_pickled(tmp_path):
