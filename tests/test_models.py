@@ -125,12 +125,56 @@ def test_unknown_words_score_as_unk(model):
     assert model.score("the qqq is") == model.score("the <unk> is") > -np.inf
 
 
+def facts(info):
+    """All but whether the training text is attached."""
+    own = {name: value for name, value in info.items() if not name.startswith("holds")}
+    return own | {"parts": list(map(facts, info.get("parts", ())))}
+
+
+def test_the_text_is_saved_only_on_request(trained, english, tmp_path):
+    model, options = trained("vpylm"), {"count": 20, "seed": 0, "max_copy": 2}
+    expected = model.generate(**options)
+    model.save(tmp_path / "bare.anygram")
+    model.save(tmp_path / "whole.anygram", keep_text=True)
+    bare, whole = ag.load(tmp_path / "bare.anygram"), ag.load(tmp_path / "whole.anygram")
+    assert whole.info()["holds_text"]
+    assert whole.generate(**options) == expected
+    assert bare.generate(corpus=english[0][:2500], **options) == expected
+    seen = english[0][:5]
+    left_out = bare.orders(seen, leave_out=True, corpus=english[0][:2500]).expected
+    np.testing.assert_array_equal(left_out, model.orders(seen, leave_out=True).expected)
+    for call in lambda: bare.generate(**options), lambda: bare.orders(seen, leave_out=True):
+        with pytest.raises(ag.OptionError, match=r"corpus=.*keep_text"):
+            call()
+
+
+def test_quantizing_says_what_it_cost(trained, english, tmp_path):
+    model, held = trained("kn"), english[1][:200]
+    cost = model.save(tmp_path / "small.anygram", quantize=8, text=held)
+    change = ag.load(tmp_path / "small.anygram").perplexity(held) / model.perplexity(held) - 1
+    assert cost.perplexity_change == pytest.approx(change, abs=1e-6)
+    assert cost.bytes_after < cost.bytes_before
+    assert 0 < model.save(tmp_path / "small.anygram", quantize=8).error < 0.1
+
+
+def test_with_tokenizer_leaves_the_model_as_it_was(trained):
+    model = trained("mixture")
+    normalising = model.with_tokenizer(normalize="ccnet")
+    assert normalising.score("The Válue") == model.score("the value") != model.score("The Válue")
+    assert pickle.loads(pickle.dumps(normalising)).score("The Válue") == model.score("the value")
+
+
 def test_saving_pickling_and_copying_change_nothing(model, texts, tmp_path):
     model.save(tmp_path / "first.anygram")
     loaded = ag.load(str(tmp_path / "first.anygram"))
     pickled = [pickle.loads(pickle.dumps(original)) for original in (model, loaded)]
     for twin in loaded, *pickled, copy.deepcopy(model):
-        assert (type(twin), repr(twin), twin.info()) == (type(model), repr(model), model.info())
+        assert (type(twin), repr(twin), facts(twin.info())) == (
+            type(model),
+            repr(model),
+            facts(model.info()),
+        )
+        assert not twin.info()["holds_text"]
         assert twin.vocabulary == model.vocabulary
         np.testing.assert_array_equal(twin.score(texts), model.score(texts))
         np.testing.assert_array_equal(twin.distribution("of the"), model.distribution("of the"))
@@ -155,7 +199,7 @@ def test_the_safetensors_library_opens_the_file(model, tmp_path):
     model.save(tmp_path / "model.anygram")
     stored = list(library.load_file(tmp_path / "model.anygram").values())
     assert stored
-    for array in model.arrays.values():
+    for array in model.stored()[1].values():
         assert any(np.array_equal(array, other) for other in stored)
 
 
