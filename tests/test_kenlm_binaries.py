@@ -20,6 +20,7 @@ FOLDER = Path(__file__).parent / "binaries"
 RECORD = json.loads(gzip.decompress((FOLDER / "scores.json.gz").read_bytes()))
 TEXTS, SCORES = RECORD["texts"], RECORD["scores"]
 TRIES = [name for name in SCORES if not name.startswith("probing")]
+PAST_A_DEAD_END = 33  # among the texts
 KINDS = ["probing-4", "trie-4", "quantised-4", "compressed-4", "both-4"]
 
 
@@ -70,10 +71,13 @@ def test_a_trie_converts_to_arpa_and_to_a_tree(name, tmp_path):
     model = load(name)
     assert model.save(tmp_path / "m.arpa").exact
     model.save(tmp_path / "m.anygram")
+    # At a false dead end KenLM skips an n-gram that it lists, which shows once that is quantised.
+    skips = name in ("quantised-gaps", "both-gaps", "quantised-dead-end")
+    alike = [i for i in range(len(TEXTS)) if not (skips and i == PAST_A_DEAD_END)]
     for path in tmp_path.iterdir():
         again = ag.load(path)
         assert again.kind == "backoff"
-        np.testing.assert_allclose(again.score(TEXTS), totals(name), atol=2e-4)
+        np.testing.assert_allclose(again.score(TEXTS)[alike], np.take(totals(name), alike), 0, 2e-4)
 
 
 def test_a_trie_is_pruned_and_mixed_as_its_arpa_file():
