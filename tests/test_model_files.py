@@ -178,10 +178,10 @@ def test_a_file_from_a_newer_version_says_to_upgrade(model, path, monkeypatch):
     [
         lambda description: description.update(kind=None),
         lambda description: description.pop("tokenizer"),
-        lambda description: description["arrays"].pop("text"),
-        lambda description: description["settings"].update(root=10**6),
+        lambda description: description["arrays"].pop("cells"),
+        lambda description: description["settings"]["tree"].update(root=10**6),
         lambda description: description["settings"].update(order=0),
-        lambda description: description["settings"].update(leaf_depth=200),
+        lambda description: description["settings"]["tree"].update(leaf_depth=-200),
     ],
 )
 def test_a_description_that_does_not_fit_the_arrays_is_refused(path, change):

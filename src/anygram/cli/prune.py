@@ -8,7 +8,7 @@ import click
 from anygram.cli.common import FILE, MODEL_OUTPUT, given, say, threads_option
 from anygram.cli.export import order_option
 from anygram.cli.reading import source_options
-from anygram.corpus.options import split_reading
+from anygram.corpus.options import source_part, split_reading
 
 if TYPE_CHECKING:
     from anygram.models.backoff import Backoff
@@ -40,7 +40,7 @@ def command(model: Path, output: Path, text: Path | None, **options: Any) -> Non
     check_destination(output)
     source, settings = split_reading(given(options))
     whole = load(model)
-    corpus = text and whole.tokenizer.corpus(text, **source)
+    corpus = text and whole.tokenizer.corpus(text, **source_part(source))
     pruned = prune(whole, **settings)
     note = ""
     if text:

@@ -3,6 +3,7 @@
 import mmap
 import os
 import sys
+from io import BufferedReader
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -39,7 +40,7 @@ def file_bytes(path: str | os.PathLike[str]) -> memoryview:
         return aligned[: file.readinto(aligned)].toreadonly()
 
 
-def open_to_map(path: str | os.PathLike[str]) -> BinaryIO:
+def open_to_map(path: str | os.PathLike[str]) -> BufferedReader:
     """Opens a file for reading, so that even on Windows it can be discarded while it is mapped."""
     if sys.platform == "win32":
         import _winapi

@@ -1,6 +1,7 @@
 """The back-off form of any model: exact where there is one, and otherwise fitted."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
@@ -10,8 +11,9 @@ from anygram.errors import OptionError, check_integer
 from anygram.inference import scoring
 from anygram.models.base import Model
 from anygram.models.mixture import Mixture
-from anygram.ngrams.listing import list_tables, list_tree
-from anygram.ngrams.tables import Index, Tables, columns, logarithmic, normalise, pieces
+from anygram.ngrams.listing import list_tables, list_tree, spill_tree
+from anygram.ngrams.spilled import MoreBigrams, Spill
+from anygram.ngrams.tables import Index, Tables, columns, logarithmic, normalise, rows_of
 from anygram.parallel import own_threads_only, thread_map
 from anygram.symbols import BREAK, END, MAX_ORDER, START, Array, Floats, Ids
 
@@ -36,6 +38,7 @@ class Listing(Protocol):
 class BackoffForm(NamedTuple):
     tables: Tables
     exact: bool
+    is_sorted: bool
 
 
 def backoff_form(
@@ -43,10 +46,12 @@ def backoff_form(
     order: int | None = None,
     extra_bigrams: int | None = None,
     threads: int | None = None,
+    scratch: Path | None = None,
 ) -> BackoffForm:
     """A model's n-grams, up to `order`: by default its own, or 5 if it has none.
 
-    A model that lists no n-grams, such as the aggregate model, counts as a bigram model.
+    A model that lists no n-grams, such as the aggregate model, counts as a bigram model. With a
+    `scratch` folder, the n-grams of trees are sorted into files there.
     """
     if not isinstance(model, Model):
         raise OptionError(f"expected a model, not {model!r:.60}; open a file with anygram.load")
@@ -57,29 +62,49 @@ def backoff_form(
     if order is None:
         order = max(own or DEFAULT_ORDER for own in orders)
     order = min(check_integer("order", order, 1, MAX_ORDER), max(own or order for own in orders))
-    if isinstance(model, Listing) and (exact := model.tables(order, threads)) is not None:
-        return BackoffForm(exact, order == model.order)
+    listings = [part for part in components if isinstance(part, Listing)]
+    if any(part.predictor.tree is None for part in listings):
+        scratch = None
+    spilling = {} if scratch is None else {"scratch": scratch}
+    if isinstance(model, Listing) and (exact := model.tables(order, threads, **spilling)):
+        return BackoffForm(exact, order == model.order, scratch is not None)
 
-    index = Index(len(model.vocabulary), order)
-    for part in components:
-        same = part.vocabulary == model.vocabulary
-        ids = None if same else model.vocabulary.ids(part.vocabulary)
-        if (tree := part.predictor.tree) is not None:
-            list_tree(index, tree, ids, threads)
-        elif isinstance(part, Listing):
-            list_tables(index, part.tables(order, threads) or [], ids)
     unigram = model.predictor.distribution(np.array([BREAK], np.uint32))
-    if extra_bigrams is None and not all(isinstance(part, Listing) for part in components):
-        extra_bigrams = min(sum(index.sizes[1:]) or EXTRA_PER_SYMBOL * len(unigram), MAX_EXTRA)
-    if extra_bigrams and order > 1:
-        index.extend(1, *_unseen_bigrams(model, index.tables(), unigram, extra_bigrams, threads))
-    tables = index.tables()
+
+    def unseen(contexts: Ids, words: Ids, listed: int) -> tuple[Ids, Ids]:
+        count = extra_bigrams or min(listed or EXTRA_PER_SYMBOL * len(unigram), MAX_EXTRA)
+        return _unseen_bigrams(model, contexts, words, unigram, count, threads)
+
+    wanted = len(listings) < len(components) if extra_bigrams is None else extra_bigrams > 0
+    tables = _gathered(model, order, unseen if wanted and order > 1 else None, threads, scratch)
     tables[0].probability[:] = logarithmic(unigram)
     tables[0].probability[START] = -99
     for level in range(1, order):
         _copy_probabilities(model, tables, level, threads)
-    normalise(tables)
-    return BackoffForm(tables, False)
+    normalise(tables, scratch)
+    return BackoffForm(tables, False, scratch is not None)
+
+
+def _gathered(
+    model: Model, order: int, more: MoreBigrams | None, threads: int | None, scratch: Path | None
+) -> Tables:
+    """The n-grams that a model's components list, with no values yet."""
+    index = Index(len(model.vocabulary), order)
+    spill = None if scratch is None else Spill(len(model.vocabulary), order, scratch)
+    for part in _components(model):
+        same = part.vocabulary == model.vocabulary
+        ids = None if same else model.vocabulary.ids(part.vocabulary)
+        if (tree := part.predictor.tree) is not None and spill is not None:
+            spill_tree(spill, tree, ids, part.arrays.values())
+        elif tree is not None:
+            list_tree(index, tree, ids, threads)
+        elif isinstance(part, Listing):
+            list_tables(index, part.tables(order, threads) or [], ids)
+    if spill is not None:
+        return spill.tables(more)
+    if more is not None:
+        index.extend(1, *more(index[1].context, index[1].word, sum(index.sizes[1:])))
+    return index.tables()
 
 
 def _components(model: Model) -> Iterator[Model]:
@@ -101,20 +126,20 @@ def _copy_probabilities(model: Model, tables: Tables, level: int, threads: int |
         found = scoring.probabilities(model.predictor, ids.reshape(-1), 1)
         tables[level].probability[rows] = logarithmic(found[level + 1 :: level + 2])
 
-    for _ in thread_map(work, pieces(tables[level].size), threads):
+    for _ in thread_map(work, rows_of(tables, level), threads):
         pass
 
 
 def _unseen_bigrams(
-    model: Model, tables: Tables, unigram: Floats, count: int, threads: int | None
+    model: Model, firsts: Ids, seconds: Ids, unigram: Floats, count: int, threads: int | None
 ) -> tuple[Ids, Ids]:
     """The unlisted bigrams that backing off to the unigram would get most wrong.
 
     With p the model's probability and q the backed-off one, listing a bigram takes
     p(context) * (p log(p / q) - p + q) from the relative entropy.
     """
-    size, bigrams = len(unigram), tables[1]
-    starts, listed = group(bigrams.context, size, bigrams.word, bigrams.word)
+    size = len(unigram)
+    starts, listed = group(firsts, size, seconds, seconds)
     weights = unigram.copy()
     weights[START], weights[END] = unigram[END], 0
     contexts = np.argsort(-weights, kind="stable")[: max(PAIRS_SEARCHED // size, 1)]

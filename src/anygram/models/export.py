@@ -23,7 +23,7 @@ from anygram.training.run.limits import cap_for
 from anygram.training.run.scratch import check_scratch
 
 KENLM_ORDER = 6  # the highest that a default build of KenLM reads
-GROWTH = 20  # bytes that listing in memory takes for a byte of a model; 13 on Kneser-Ney's
+GROWTH = 25  # bytes that listing in memory takes for a byte of a model: Kneser-Ney's, and a margin
 
 
 class Export(NamedTuple):
@@ -79,14 +79,14 @@ def export(
         raise OptionError(f"{path} is a model file's name; name an ARPA file *.arpa")
     if not getattr(model, "exportable", True):
         raise OptionError(f"ARPA cannot hold a {model.kind}; save it as *.anygram")
-    threads, _ = thread_count(threads), _folder_if_needed(model, memory, scratch)
+    threads, folder = thread_count(threads), _folder_if_needed(model, memory, scratch)
     spellings = arpa_writing.spellings(model.vocabulary, "<space>" if space is None else space)
     respelled = model.tokenizer.respelled
     if text is not None:
         text = model.tokenizer.corpus(text, threads=threads, **source)
     with open_output(path, model=True, mode=permissions_of(model)) as file:
         with disk_errors():
-            tables, exact = backoff_form(model, order, extra_bigrams, threads)
+            tables, exact, is_sorted = backoff_form(model, order, extra_bigrams, threads, folder)
         result = Export(
             tuple(table.size for table in tables), exact and not respelled, respelled=respelled
         )
@@ -94,7 +94,7 @@ def export(
             written = model if exact else Backoff.from_tables(model.tokenizer, tables, threads)
             before, after = (each.perplexity(text, threads=threads) for each in (model, written))
             result = result._replace(model_perplexity=before, arpa_perplexity=after)
-        for lines in arpa_writing.lines(tables, spellings, threads):
+        for lines in arpa_writing.lines(tables, spellings, threads, is_sorted):
             file.write(for_terminal(lines) if file.isatty() else lines)
     if respelled or (not exact and text is None):
         hint = "" if exact else "; pass text= to measure the loss"

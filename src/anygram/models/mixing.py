@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Unpack
 
+from anygram.corpus.options import SourceOptions, check_source
 from anygram.errors import OptionError
 from anygram.models.backoff import Backoff
 from anygram.models.backoff_form import backoff_form
@@ -21,7 +22,7 @@ def mix(
     valid: Any = None,
     order: int | None = None,
     threads: int | None = None,
-    encoding: str | None = None,
+    **source: Unpack[SourceOptions],
 ) -> Backoff:
     """One back-off model that lists the n-grams of all the models, or files, given.
 
@@ -29,6 +30,7 @@ def mix(
     kept in settings["weights"]. Listed n-grams get the mixture's probabilities and the rest back
     off, so the result is close to a `Mixture` but not the same.
     """
+    check_source(source)
     if isinstance(models, str) or not isinstance(models, Iterable):
         raise OptionError("give a list of models, or of their files, to mix")
     if weights is not None and valid is not None:
@@ -37,6 +39,6 @@ def mix(
     if valid is None:
         mixture = Mixture.of(parts, weights)
     else:
-        mixture = Mixture.fit(parts, valid, threads=threads, encoding=encoding)
+        mixture = Mixture.fit(parts, valid, threads=threads, **source)
     tables = backoff_form(mixture, order, threads=threads).tables
     return Backoff.from_tables(mixture.tokenizer, tables, threads, weights=mixture.weights.tolist())

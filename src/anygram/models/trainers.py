@@ -55,7 +55,9 @@ def train_file(
         options.setdefault("verbatim", True)
     trained = model_class(check_choice("model", model, TRAINABLE)).train(corpus, **options)
     if is_arpa_name(path):
-        resources = {name: options.get(name) for name in ("threads", "memory", "scratch")}
+        resources: dict[str, Any] = {
+            name: options.get(name) for name in ("threads", "memory", "scratch")
+        }
         return Trained(trained, export(trained, path, **resources))
     return Trained(trained, trained.save(path, keep_text, quantize, threads=options.get("threads")))
 

@@ -11,6 +11,8 @@ from anygram.models.base import Model
 from anygram.symbols import MAX_CONTEXT, Array
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from anygram._core.predict.rewriting import Rounding
     from anygram.inference.training_text import TrainingText
     from anygram.ngrams.tables import Tables
@@ -49,13 +51,16 @@ class TreeModel(Model):
         held = "text" in self.arrays and "targets" not in self.arrays
         return TrainingText(self.arrays["text"]) if held else None
 
-    def tables(self, order: int | None = None, threads: int | None = None) -> "Tables | None":
+    def tables(
+        self, order: int | None = None, threads: int | None = None, scratch: "Path | None" = None
+    ) -> "Tables | None":
         """Its n-grams up to an order, or None if no back-off model predicts as it does."""
         from anygram.ngrams.listing import exact_tables
 
         if self.order is None or self.parts or self.predictor.stops_early:
             return None
-        return exact_tables(self.predictor, min(order or self.order, self.order), threads)
+        order = min(order or self.order, self.order)
+        return exact_tables(self.predictor, order, threads, scratch, self.arrays.values())
 
     def stored(self, keep_text: bool | None = None) -> tuple[dict[str, Any], dict[str, Array]]:
         settings, arrays = super().stored()

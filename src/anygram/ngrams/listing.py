@@ -1,11 +1,14 @@
 """From a frozen tree to tables of n-grams."""
 
-from typing import Any
+from collections.abc import Collection
+from pathlib import Path
 
 import numpy as np
 
 from anygram._core.predict.levels import Level
 from anygram._core.predict.tree import Tree
+from anygram.formats.mapped import drop_pages
+from anygram.ngrams.spilled import Spill
 from anygram.ngrams.tables import (
     PIECE,
     Index,
@@ -14,11 +17,14 @@ from anygram.ngrams.tables import (
     fill_blanks,
     linear,
     logarithmic,
-    pieces,
+    rows_of,
 )
 from anygram.parallel import pieces as sliced
 from anygram.parallel import thread_map
-from anygram.symbols import START, Ids
+from anygram.symbols import START, Array, Ids
+
+# Contexts and their back-offs; then each record's context, word and `own`.
+Records = tuple[Ids, Array, Ids, Ids, Array]
 
 
 def list_tree(index: Index, tree: Tree, ids: Ids | None, threads: int | None) -> None:
@@ -28,27 +34,47 @@ def list_tree(index: Index, tree: Tree, ids: Ids | None, threads: int | None) ->
     """
     order = len(index.sizes)
 
-    def work(piece: Level) -> tuple[Any, ...]:
-        backoff, owners, words, own = piece.records()
-        contexts = piece.words
-        below = piece.below()[0] if contexts.shape[1] + 1 < order else ()
-        if ids is not None:
-            contexts, words = ids[contexts], ids[words]
-        own = logarithmic(own) if tree.layout["replaces"] else own
-        return contexts, logarithmic(backoff), owners, words, own, below
+    def work(piece: Level) -> tuple[Records, list[Level]]:
+        return _opened(tree, piece, ids, order)
 
     waiting = sliced(Level(tree).below()[0], PIECE // 64)
     for level in range(1, order):
         current, waiting, listed = waiting, [], 0
         index.reserve(level, sum(map(len, current)) * 3 // 2)  # few contexts have two records
-        for contexts, backoff, owners, words, own, below in thread_map(work, current, threads):
+        for (contexts, backoff, owners, words, own), below in thread_map(work, current, threads):
             listed += len(words)
             tree.check_room(max(listed, sum(map(len, waiting))))
             rows = index.add(contexts)
             index[level - 1].backoff[rows] = backoff
             rows = index.extend(level, rows.take(owners), words)
             index[level].probability[rows] = own
-            waiting += sliced(below, PIECE)
+            waiting += below
+
+
+def spill_tree(spill: Spill, tree: Tree, ids: Ids | None, mapped: Collection[Array]) -> None:
+    """As `list_tree`, depth first so that little waits. `mapped` are the tree's arrays."""
+    waiting = sliced(Level(tree).below()[0], PIECE // 64) if spill.order > 1 else []
+    listed = [0] * spill.order
+    while waiting:
+        records, below = _opened(tree, waiting.pop(), ids, spill.order)
+        length = records[0].shape[1]
+        listed[length] += max(len(records[0]), len(records[3]))
+        tree.check_room(listed[length] // 2)  # each context or record may be counted for the other
+        spill.put(*records)
+        waiting += below
+        for array in mapped:
+            drop_pages(array)
+
+
+def _opened(tree: Tree, piece: Level, ids: Ids | None, order: int) -> tuple[Records, list[Level]]:
+    """What some contexts hold, and the contexts below them."""
+    backoff, owners, words, own = piece.records()
+    contexts = piece.words
+    below = sliced(piece.below()[0], PIECE) if contexts.shape[1] + 1 < order else []
+    if ids is not None:
+        contexts, words = ids[contexts], ids[words]
+    own = logarithmic(own) if tree.layout["replaces"] else own
+    return (contexts, logarithmic(backoff), owners, words, own), below
 
 
 def list_tables(index: Index, tables: Tables, ids: Ids | None) -> None:
@@ -59,11 +85,21 @@ def list_tables(index: Index, tables: Tables, ids: Ids | None) -> None:
         rows = index.extend(level, rows.take(table.context), words)
 
 
-def exact_tables(tree: Tree, order: int, threads: int | None) -> Tables:
-    """The tables of a tree in which no context stops early, and which has no base."""
-    index = Index(tree.size, order)
-    list_tree(index, tree, None, threads)
-    tables = index.tables()
+def exact_tables(
+    tree: Tree, order: int, threads: int | None, scratch: Path | None, mapped: Collection[Array]
+) -> Tables:
+    """The tables of a tree in which no context stops early, and which has no base.
+
+    With a `scratch` folder they are sorted, and in files there.
+    """
+    if scratch is None:
+        index = Index(tree.size, order)
+        list_tree(index, tree, None, threads)
+        tables = index.tables()
+    else:
+        spill = Spill(tree.size, order, scratch)
+        spill_tree(spill, tree, None, mapped)
+        tables = spill.tables(None)
     tables[0].probability[:] = logarithmic(tree.unigram)
     tables[0].probability[START] = tree.start_log10
     if tree.layout["replaces"]:
@@ -81,5 +117,5 @@ def _interpolate(tables: Tables, level: int, threads: int | None) -> None:
         own = tables[level].probability[rows]
         own[:] = logarithmic(np.fmax(own, 0) + linear(backed_off(tables, level, rows)))
 
-    for _ in thread_map(work, pieces(tables[level].size), threads):
+    for _ in thread_map(work, rows_of(tables, level), threads):
         pass

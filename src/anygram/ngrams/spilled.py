@@ -12,6 +12,9 @@ from anygram.ngrams.sorting import Pile
 from anygram.ngrams.tables import MAX_NGRAMS, Index, Table, Tables, pieces
 from anygram.symbols import Array, Ids
 
+# Finds bigrams to add, from the words of those listed and the count of n-grams above unigrams.
+MoreBigrams = Callable[[Ids, Ids, int], tuple[Ids, Ids]]
+
 
 class _Role(IntEnum):
     """Why a row is in a pile, and so what its last number is."""
@@ -40,8 +43,8 @@ class Spill:
         ngrams = np.column_stack([contexts.take(owners, axis=0), words])
         self._piles[length].add(ngrams, _Role.LISTED, _bits(own))
 
-    def tables(self, more_bigrams: Callable[[Ids, Ids, int], tuple[Ids, Ids]] | None) -> Tables:
-        """`more_bigrams` is given the bigrams' words and the count of n-grams above unigrams."""
+    def tables(self, more_bigrams: MoreBigrams | None) -> Tables:
+        """All that was put, with the prefixes and suffixes that it lacks."""
         runs = 0
         for level in range(self.order - 1, 0, -1):
             if level == 1 and more_bigrams is not None:
@@ -49,7 +52,7 @@ class Spill:
             runs = self._settle(level, runs)
         return [self._tables[level] for level in range(self.order)]
 
-    def _add_bigrams(self, find: Callable[[Ids, Ids, int], tuple[Ids, Ids]]) -> None:
+    def _add_bigrams(self, find: MoreBigrams) -> None:
         distinct = (rows[_firsts(rows[:, :2]), :2] for rows in self._piles[1].sorted())
         pairs = np.concatenate([np.empty((0, 2), np.uint32), *distinct])
         count = len(pairs) + sum(table.size for level, table in self._tables.items() if level)

@@ -55,7 +55,8 @@ class Checkpointed:
         self.store, self.folder, self.passes = store, folder, 0
         folder.mkdir(exist_ok=True)
         latest = folder / "latest"
-        self.resumed, self.numbers = _read(latest) if latest.exists() else (0, [])
+        state: tuple[int, list[int]] = _read(latest) if latest.exists() else (0, [])
+        self.resumed, self.numbers = state
         self.saved, self.due = self.resumed, 0.0
 
     def fill(self, builders: Iterable[Callable[[], Shard]]) -> None:
@@ -141,7 +142,7 @@ def _read(path: Path) -> Any:
         if form in ("list", "tuple"):
             return (list if form == "list" else tuple)(map(unpacked, content))
         name, described, shape = content
-        fields = described if isinstance(described, str) else list(map(tuple, described))
+        fields: Any = described if isinstance(described, str) else list(map(tuple, described))
         array = arrays[name].copy().view(np.lib.format.descr_to_dtype(fields)).reshape(shape)
         return array if form == "array" else array[()]
 
