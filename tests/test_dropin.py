@@ -1,4 +1,5 @@
 import copy
+import io
 import json
 import math
 import multiprocessing
@@ -45,9 +46,8 @@ def test_steps_sum_to_the_score(english, model, kind):
         assert len({state, copy.copy(state)}) == 1
 
 
-@pytest.mark.parametrize("preset", ["default", "accurate"])
-def test_hypotheses_recombine_with_no_fixed_order(english, preset):
-    model = ag.train(english[0][:600], preset=preset)
+def test_hypotheses_recombine_before_the_order_is_reached(english):
+    model = ag.HPYLM.train(english[0][:600], order=12)
     decoder, ends = Decoder(model), set()
     for line in english[1][:20]:
         total, state, words = 0, decoder.start(), f"{line} of of of is the"
@@ -103,6 +103,26 @@ def test_only_the_decoder_charges_for_spelling(english):
     for word in "XYZZYÉ", "plugh", "<unk>", "Name":
         value, state = decoder.step(decoder.start(), word)
         assert value + decoder.end(state) == pytest.approx(model.score(word), rel=1e-6)
+
+
+def test_unknown_characters_and_subwords(english):
+    pieces = pytest.importorskip("sentencepiece")
+    written, lines = io.BytesIO(), english[0][:300]
+    pieces.SentencePieceTrainer.train(
+        sentence_iterator=iter(lines), model_writer=written, vocab_size=200, minloglevel=2
+    )
+    cutter = pieces.SentencePieceProcessor(model_proto=written.getvalue())
+    for unit, options in ("char", {"min_count": 5}), (cutter, {}):
+        model = ag.KneserNey.train(lines, order=3, unit=unit, **options)
+        decoder, text = Decoder(model), "rebinding 猫猫x quietly"
+        assert decoder.score(text) * math.log(10) == pytest.approx(model.score(text))
+        total, state = 0, decoder.start()
+        for word in text.split():
+            value, state = decoder.step(state, word)
+            total += value
+        assert total + decoder.end(state) == pytest.approx(model.score(text))
+    scorer, cut = ours.Model(model), " ".join(cutter.encode("the name", out_type=str))
+    assert scorer.score(cut) == scorer.score("the name")
 
 
 SCRIPT = """

@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from anygram.corpus.subwords import _byte_letters
 from anygram.ctc.alphabet import BPE_TOKEN, SPECIAL
 from anygram.inference.scoring import logarithm
 from anygram.models.base import Model
@@ -19,9 +20,6 @@ FEW_WORDS = 20  # more symbols of one letter than this are an alphabet, not a to
 LEAST_LOG = -228.0  # ARPA's -99
 
 _BYTE = re.compile(r"<0x([0-9A-F]{2})>")
-# Byte-level tokenisers write a byte that does not print as a code point from 256 on.
-_HIDDEN = [*range(33), *range(127, 161), 173]
-_BYTE_LEVEL = {256 + place: byte for place, byte in enumerate(_HIDDEN)}
 
 
 class Spellings:
@@ -100,5 +98,5 @@ def _unescaped(symbol: str) -> str:
 
 
 def _from_byte_level(symbol: str) -> str:
-    data = symbol.translate(_BYTE_LEVEL).encode("latin-1", "replace")
+    data = symbol.translate(_byte_letters()).encode("latin-1", "replace")
     return data.decode(errors="surrogateescape")

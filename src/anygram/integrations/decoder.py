@@ -6,56 +6,51 @@ from typing import Any
 from anygram._core.decode.stepping import State, Stepper, base_score
 from anygram.corpus import Tokenizer
 from anygram.models.base import Model
-from anygram.symbols import BREAK, START, UNKNOWN
+from anygram.symbols import BREAK, START
 
 _LN10 = math.log(10)
+SUBWORD_UNITS = "huggingface", "sentencepiece"
+
+Split = tuple[list[int], float]  # ids, and the nats that the unknown ones pay for their spellings
 
 
 class Splitter:
     """Gives a model of characters or subwords whole words, as well as its own symbols."""
 
-    SPACED = "char", "byte"  # the space is a symbol
-    SUBWORDS = "huggingface", "sentencepiece"
-    UNITS = (*SPACED, *SUBWORDS, "dna", "protein")
-
     def __init__(self, tokenizer: Tokenizer) -> None:
         self.tokenizer = tokenizer
         self.space = tokenizer.vocabulary.lexicon.id_of(" ")
+        self.subwords = tokenizer.unit in SUBWORD_UNITS
         # With such a mark, text that is already in pieces can be told for certain.
-        self.marks = tokenizer.unit in self.SUBWORDS and [
-            mark for mark in "▁Ġ" if any(s.startswith(mark) for s in tokenizer.vocabulary[:2000])
-        ]
+        common = tokenizer.vocabulary[:2000] if self.subwords else []
+        self.marks = [mark for mark in "▁Ġ" if any(piece.startswith(mark) for piece in common)]
 
-    def word(self, word: str, state: State, whole: bool = False) -> list[int]:
-        """The ids of a word that is not a symbol, or is `whole`, with the space before it."""
+    def word(self, word: str, state: State, whole: bool = False) -> Split | None:
+        """A word that is no symbol, or is `whole`, after its space. None if it is one piece."""
         if not whole and self._is_marked(word):
-            return [UNKNOWN]
-        ids = self._ids(word)
+            return None
+        ids, spelling = self._split(word)
         if state.symbols()[-1:] in ([], [START], [BREAK], [self.space]):
-            return ids
-        if self.tokenizer.unit in self.SUBWORDS:
-            return self._ids(f"a {word}")[len(self._ids("a")) :]
-        spaced = self.tokenizer.unit in self.SPACED and self.space >= 0
-        return [self.space, *ids] if spaced and (whole or len(word) > 1) else ids
+            return ids, spelling
+        if self.subwords:
+            return self._split(f"a {word}")[0][len(self._split("a")[0]) :], spelling
+        return [self.space] * (self.space >= 0 and (whole or len(word) > 1)) + ids, spelling
 
-    def sentence(self, text: str) -> list[int] | None:
-        """The ids of running text, or None for symbols with spaces between them."""
-        tokens = text.split()
+    def sentence(self, text: str) -> Split | None:
+        """Running text; or None for symbols with spaces between them."""
         if self.marks:
             in_symbols = self._is_marked(text)
-        elif self.tokenizer.unit in self.SUBWORDS:
-            in_symbols = all(map(self.tokenizer.vocabulary.__contains__, tokens))
         else:
-            vocabulary = self.tokenizer.vocabulary
-            in_symbols = all(len(token) == 1 or token in vocabulary for token in tokens)
-        return None if in_symbols else self._ids(text.replace("\n", " ").replace("\r", " "))
+            known = self.tokenizer.vocabulary
+            in_symbols = all(len(token) == 1 or token in known for token in text.split())
+        return None if in_symbols else self._split(text.replace("\n", " ").replace("\r", " "))
 
     def _is_marked(self, text: str) -> bool:
-        return any(mark in text for mark in self.marks or ())
+        return any(mark in text for mark in self.marks)
 
-    def _ids(self, text: str) -> list[int]:
-        ids: list[int] = self.tokenizer.ids_of(text)[1:-1].tolist()
-        return ids
+    def _split(self, text: str) -> Split:
+        ids, spelling = self.tokenizer.ids_and_spelling(text)
+        return ids[1:-1].tolist(), spelling
 
 
 class Decoder(Stepper):
@@ -68,7 +63,8 @@ class Decoder(Stepper):
         self.model = model
         self.order = model.predictor.reach + 1
         tokenizer, rules = model.tokenizer, model.tokenizer.rules
-        self._splitter = Splitter(tokenizer) if tokenizer.unit in Splitter.UNITS else None
+        splits = rules.cuts_words or tokenizer.unit in ("dna", "protein")
+        self._splitter = Splitter(tokenizer) if splits else None
         super().__init__(
             model.predictor,
             model.vocabulary.lexicon,

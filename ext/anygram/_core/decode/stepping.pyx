@@ -152,11 +152,12 @@ cdef class Stepper:
         cdef double value = 0
         cdef int64_t found = self.find(text, length, &value)
         if found < 0 and self.splitter is not None:
-            ids = self.splitter.word(word, state)
-            value, length, unknown[0] = self._symbols(state, ids, out)
-            if matched:
-                matched[0] = <int>length
-            return value
+            split = self.splitter.word(word, state)
+            if split is not None:
+                value, length, unknown[0] = self._symbols(state, split, out)
+                if matched:
+                    matched[0] = <int>length
+                return value
         unknown[0] = found <= UNKNOWN
         return value + self.advance(state, <symbol_t>max(found, 0), out, matched)
 
@@ -197,10 +198,11 @@ cdef class Stepper:
         cdef double value = self.read(in_state, word, out_state, &matched, &unknown)
         return value, matched, unknown
 
-    def _symbols(self, State in_state not None, list ids not None, State out_state not None):
-        """As `_full` for a word of several symbols. The length is that of the last's n-gram."""
+    def _symbols(self, State in_state not None, split, State out_state not None):
+        """As `_full` for a word that was split. The length is that of the last's n-gram."""
         cdef int matched = 0
-        cdef double value = 0
+        cdef list ids = split[0]
+        cdef double value = 0 if self.speller is None else -LOG10_E * split[1]
         cdef symbol_t symbol
         for symbol in ids or [UNKNOWN]:
             if symbol >= self.predictor.size and symbol != BREAK:
@@ -221,7 +223,9 @@ cdef class Stepper:
             text = PyUnicode_AsUTF8AndSize(sentence, &length)
         cdef list split = None
         if self.splitter is not None:
-            split = self.splitter.sentence(text[:length].decode("utf-8", "replace"))
+            found = self.splitter.sentence(text[:length].decode("utf-8", "replace"))
+            if found is not None:
+                split, charged = found[0], 0 if self.speller is None else -LOG10_E * found[1]
         room = length // 2 + 3 if split is None else len(split) + 2
         cdef symbol_t* ids = few
         if room > ON_STACK:
@@ -273,7 +277,8 @@ cdef class Stepper:
         cdef const char* text = PyUnicode_AsUTF8AndSize(word, &length)
         cdef int64_t found = self.find(text, length, &charged)
         if found < 0 and self.splitter is not None:
-            return UNKNOWN not in (self.splitter.word(word, State()) or [UNKNOWN])
+            split = self.splitter.word(word, State())
+            return split is not None and UNKNOWN not in (split[0] or [UNKNOWN])
         return found > UNKNOWN
 
 
