@@ -225,6 +225,15 @@ def test_json_members_that_come_late_or_change_type_are_kept(tmp_path, small_chu
     assert found[-1] == last | {"meta": {"a": None, "b": [2]}}
 
 
+def test_hashes_stay_exact_and_keys_that_are_data_make_no_columns(tmp_path):
+    for rows in [{"x": 2**64 - 1}, {"x": 1}], [{"x": {f"word{n}": n}} for n in range(1000)]:
+        source = saved(
+            tmp_path, "a.jsonl", "".join(json.dumps(r | {"text": "a"}) + "\n" for r in rows)
+        )
+        found = pq.read_table(convert(source, tmp_path / "a.parquet"))["x"].to_pylist()
+        assert list(map(json.loads, found)) == [row["x"] for row in rows]
+
+
 def test_any_column_can_be_written_as_json(tmp_path):
     rows = [
         {"list": [1.0, None], "nested": {"a": ['"\n\x01']}, "flag": True, "n": -(2**63)},

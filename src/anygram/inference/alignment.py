@@ -104,7 +104,8 @@ class Alignment:
         self._leading = _places(corpus, positions) | {"symbol": spellings(batch)[positions]}
         self._rows = self._leading["sequence"]
         self._leading["sequence"] = self._rows + batch.first
-        if (texts := batch.texts()) is not None:
+        # A tune was not typed, and offsets would be taken for its notes' times.
+        if batch.tokenizer.unit != "midi" and (texts := batch.texts()) is not None:
             starts, stops = batch.tokenizer.spans(texts)
             self._trailing = {"start": starts[positions], "end": stops[positions]}
 

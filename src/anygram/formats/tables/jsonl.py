@@ -3,12 +3,14 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from anygram._core.text.jsonl import Row, extract
 from anygram._core.text.rows import Style, compose
@@ -21,7 +23,9 @@ from anygram.formats.tables.rows import Parse, Rows
 from anygram.symbols import Array
 
 LARGEST_DOCUMENT = 1 << 28  # bytes of JSON that is not in lines, and so is parsed whole
-SAMPLE_LINES = 100
+SAMPLE_LINES, SAMPLE_BYTES = 100, 1 << 16
+USUAL_NAMES = 500  # Arrow would give each a column, as long as the batch
+MOST_CELLS = 1 << 24
 
 
 class JsonRows(Rows):
@@ -153,29 +157,36 @@ def _choose(chunk: bytes, source: str, options: TableOptions) -> tuple[str, bool
 
 
 def _table(lines: Any) -> Any:
+    """Arrow parses the lines, unless its columns would not hold their values as they are."""
     if not len(lines):
         return pa.table({})
-    try:
-        return arrays.from_json(lines)
-    except pa.ArrowInvalid:  # Arrow has no column for values of several types
-        rows = list(map(json.loads, bytes(lines).split(b"\n")[:-1]))
-        names = dict.fromkeys(chain.from_iterable(rows))
-        return pa.table(
-            {_valid(name): any_values([row.get(name) for row in rows]) for name in names}
-        )
+    sample = bytes(lines[:SAMPLE_BYTES])
+    crowded = len(set(re.findall(rb'"([^"]*)"\s*:', sample))) > USUAL_NAMES  # keys that are data
+    with suppress(pa.ArrowInvalid):
+        if not crowded and not any(map(_is_rounded, (table := arrays.from_json(lines)).columns)):
+            return table
+    rows = list(map(json.loads, bytes(lines).split(b"\n")[:-1]))
+    names = dict.fromkeys(chain.from_iterable(rows))
+    if len(names) * len(rows) > MOST_CELLS:
+        raise InputError(f"the rows have {len(names):,} different members, too many for a table")
+    return pa.table(
+        {_valid(n): any_values([row.get(n) for row in rows], not crowded) for n in names}
+    )
 
 
-def any_values(values: list[Any]) -> Any:
+def _is_rounded(column: Any) -> bool:
+    """Whether a column may have had integers, such as hashes, that a float cannot hold."""
+    return pa.types.is_floating(column.type) and (pc.max(pc.abs(column)).as_py() or 0) > 2**53
+
+
+def any_values(values: list[Any], nested: bool = True) -> Any:
     """Python's values as a column: of their type if they share one, and otherwise as text."""
-    try:
-        return pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError, UnicodeError):
-        dump = partial(json.dumps, ensure_ascii=False, default=str)
-        texts = [
-            v if v is None or v != v else _valid(v if isinstance(v, str) else dump(v))
-            for v in values
-        ]
-        return pa.array(texts, pa.string(), from_pandas=True)
+    if nested or dict not in map(type, values):
+        with suppress(pa.ArrowException, OverflowError, UnicodeError):
+            return pa.array(values, from_pandas=True)
+    dump = partial(json.dumps, ensure_ascii=False, default=str)
+    texts = [v if v is None else _valid(v if isinstance(v, str) else dump(v)) for v in values]
+    return pa.array(texts, pa.string())
 
 
 def _valid(text: str) -> str:

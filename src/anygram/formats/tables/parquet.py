@@ -63,7 +63,11 @@ def _within_nanoseconds(file: Any, paths: list[str]) -> bool:
 def write_parquet(stream: BinaryIO, first: Any, rest: Iterable[Any]) -> None:
     storage = json.loads(arrays.marked(first.schema, STORAGE) or "{}")
     first = arrays.unmarked(first)
-    with pq.ParquetWriter(stream, first.schema, **storage) as file:
+    try:
+        writer = pq.ParquetWriter(stream, first.schema, **storage)
+    except pa.ArrowException as error:
+        raise InputError(f"Parquet cannot hold a column ({error}); write JSON Lines") from None
+    with writer as file:
         held, size = [first], first.nbytes
         for table in map(arrays.unmarked, rest):
             if size >= BATCH_BYTES:  # a strict filter would otherwise leave tiny row groups

@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from anygram.errors import InputError
 from anygram.formats.tables import arrays
 from anygram.formats.tables.lines import spelled
 from anygram.symbols import Array
@@ -70,7 +71,12 @@ def conformed(table: Any, schema: Any) -> Any:
         elif arrays.is_text(column.type):
             columns.append(arrays.as_numbers(column).cast(field.type))
         else:
-            columns.append(column.cast(field.type))
+            try:
+                columns.append(column.cast(field.type))
+            except pa.ArrowException as error:
+                raise InputError(
+                    f"the column {field.name!r} changes its type ({error}); give it one type"
+                ) from None
     return pa.Table.from_arrays(columns, schema=schema)
 
 
