@@ -91,7 +91,9 @@ def test_cuts_are_those_of_a_sort(seed, tmp_path):
     places = [round(rank.share * 300) for rank in ranks[:-1]] + [(symbols.cumsum() <= 500).sum()]
     cuts = cuts_at(ranks, spools, read_pairs)
     assert [cut.score for cut in cuts] == scores[places].tolist()
-    assert cuts[-1].room[0] == 500 - symbols[scores < cuts[-1].score].sum()
+    room = 500 - symbols[scores < cuts[-1].score].sum()
+    tied = data[1] * (data[0] == cuts[-1].score)
+    assert cuts[-1].room == (room, room, room - tied[:120].sum())
 
 
 @pytest.mark.parametrize(("amount", "share"), [(0.3, 0.3), ("12.5%", 0.125), (1, 1), (1e-9, 0)])
