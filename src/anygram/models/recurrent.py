@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from types import SimpleNamespace
 from typing import Any, Self, Unpack
 
 from anygram._core import simd
@@ -83,9 +84,9 @@ class Recurrent(Model):
     ) -> Self:
         """Wraps the results of `fit_member`, with their lesson's frequencies."""
         arrays = {
-            f"{name}_{number}": array
+            f"{name}_{number}": getattr(member, name)
             for number, member in enumerate(members)
-            for name, array in zip(STORED, member, strict=False)
+            for name in STORED
         }
         arrays |= mean_echo(
             [member.echo or silence(len(frequencies)) for member in members]
@@ -102,7 +103,7 @@ class Recurrent(Model):
         order = self.settings["order"]
         reach = MAX_CONTEXT if order is None else check_integer("order", order, 1, MAX_ORDER) - 1
         members = [
-            Member(*(self.arrays[f"{name}_{number}"] for name in STORED))
+            SimpleNamespace(**{name: self.arrays[f"{name}_{number}"] for name in STORED})
             for number in range(check_integer("members", self.settings["members"], 1, MAX_MEMBERS))
         ]
         echo = Echo(*(self.arrays[name] for name in Echo._fields))

@@ -103,6 +103,9 @@ cdef class Learner:
         cdef const Entry* entry
         cdef Token* token
         cdef uint64_t bits
+        for t in range(count + 1):
+            prefetch(&self.entries[read[t]])
+            prefetch(&self.labels[read[t]])
         for t in range(count):
             token, entry, bits = tokens + t, &self.entries[read[t]], next_bits(&self.rng)
             token.shared, token.own = self.row(self.labels[read[t]]), Row(NULL, NULL)
@@ -115,7 +118,8 @@ cdef class Learner:
             token.steps, token.depth, token.weight = &self.steps[entry.path], 0, 0
             if t >= lead:
                 token.depth, token.weight = entry.depth, weights[t - lead] / <float>255
-                prefetch(token.steps + CACHED_DEPTH)
+                prefetch(token.steps)
+                prefetch(token.steps + token.depth)
         memset(self.job.state, 0, width * sizeof(float))
         for t in range(-AHEAD, count):
             if t + AHEAD < count and tokens[t + AHEAD].own.vectors != NULL:

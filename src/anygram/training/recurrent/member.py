@@ -114,7 +114,7 @@ def new_learner(network: Network, recipe: Recipe, random: "Generator") -> "kerne
 
 def _spans(ids: Ids, first: int, last: int) -> Offsets:
     """The start and stop of each sequence, with long ones cut into pieces."""
-    starts = np.union1d(first + np.flatnonzero(ids[first:last] == START), [first])
+    starts = np.append(first, first + 1 + np.flatnonzero(ids[first + 1 : last] == START))
     stops = np.append(starts[1:], last)
     counts = np.maximum(-(-(stops - starts - 1) // STRIDE), 1)
     within = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)

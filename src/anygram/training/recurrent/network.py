@@ -100,7 +100,7 @@ def _structure(
     points = np.delete(points, START, axis=0)
     masses = np.delete(counts, START).astype(np.float32)
     weights = (masses + 0.1) ** BALANCE
-    drawn_from = points * np.repeat(np.float32([1, LEADS_TO]), soft)
+    drawn_from = points * np.repeat(np.array([1, LEADS_TO], np.float32), soft)
     children, leaves = word_tree.grow(drawn_from, weights, masses, recipe.leaf_count, seeds[1])
     least = weights.sum(dtype=float) / recipe.classes
     _, labels = word_tree.grow(points, weights, weights, least, seeds[2])
