@@ -34,10 +34,10 @@ class Recipe(NamedTuple):
     node_rate: float = 0.7
     last_rate: float = 0.3  # the share of the rates that is left at the end
     row_decay: float = 0.001
-    node_decay: float = 0.009
-    hidden_dropout: float = 0.19
-    own_dropout: float = 0.06  # of each number in a symbol's own row
-    row_dropout: float = 0.09  # of that whole row
+    node_decay: float = 0.008
+    hidden_dropout: float = 0.12
+    own_dropout: float = 0.04  # of each number in a symbol's own row
+    row_dropout: float = 0.06  # of that whole row
     row_squares: float = 15
     node_squares: float = 25
 
