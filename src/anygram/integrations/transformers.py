@@ -22,6 +22,7 @@ _MARKS = (
 )
 _PUNCTUATION = re.compile(rf"[{_MARKS}]|(?<!\w)'|'(?=\W)")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])")
+_GOING_ON = math.log(0.1)  # most tokens that could end a word do end it
 _WIDTH, _MARGIN = 8, -10.0  # for the ways to cut a text into a model's subwords
 
 
@@ -123,4 +124,5 @@ class LogitsProcessor:
         fusion = Fusion(self.fitting.kernel, *self.weights, None, 0)
         search = Search(fusion, _WIDTH, _MARGIN, -math.inf, True, [START], False)
         search.dictate(words, spoken[-1].isspace())
-        return search.results(False, 1)[0][-1] if ended else search.score
+        whole = search.results(False, 1)[0][-1]  # when to stop is the generator's own affair
+        return whole if ended else max(whole, search.score + self.weights[0] * _GOING_ON)

@@ -7,7 +7,7 @@ from cpython.object cimport PyObject
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.stdint cimport int64_t, uint8_t
 from libc.stdlib cimport free, malloc
-from libc.string cimport memcmp
+from libc.string cimport memcpy
 
 from anygram._core.common cimport BREAK, END, MAX_CONTEXT, START, UNKNOWN, symbol_t
 from anygram._core.predict.predictor cimport Predictor, sum_logs
@@ -33,12 +33,16 @@ cdef double LOG10_E = 0.4342944819032518
 
 
 @cython.final
+@cython.no_gc
 cdef class State:
     """The symbols that a model's next predictions can depend on."""
 
     cdef int length
     cdef symbol_t* ids  # the latest last
     cdef symbol_t few[SHORT]
+    # Or None. If set, the older ids may not matter, and this is asked only when states are
+    # compared: scoring alone would spend a quarter of its time on the question.
+    cdef Predictor judge
 
     def __cinit__(self):
         self.ids = self.few
@@ -55,16 +59,25 @@ cdef class State:
             if room == NULL:
                 raise MemoryError
             self.ids = <symbol_t*>room
-        self.length = length
+        self.length, self.judge = length, None
         for i in range(length):
             self.ids[i] = ids[i]
         return 0
 
+    cdef int kept(self) noexcept:
+        cdef symbol_t ids[SHORT + 1]
+        if self.judge is None:
+            return self.length
+        ids[0] = BREAK
+        memcpy(ids + 1, self.ids, self.length * sizeof(symbol_t))
+        return self.judge.remembered(ids + 1 + self.length)
+
     cdef bytes key(self):
-        return PyBytes_FromStringAndSize(<char*>self.ids, self.length * sizeof(symbol_t))
+        cdef int kept = self.kept()
+        return PyBytes_FromStringAndSize(<char*>(self.ids + self.length - kept), 4 * kept)
 
     def __len__(self):
-        return self.length
+        return self.kept()
 
     def __bool__(self):
         return True
@@ -75,8 +88,7 @@ cdef class State:
     def __eq__(self, other):
         if not isinstance(other, State):
             return NotImplemented
-        cdef State that = other
-        return self.length == that.length and not memcmp(self.ids, that.ids, 4 * self.length)
+        return self.key() == (<State>other).key()
 
     def __lt__(self, State other not None):
         return self.key() < other.key()
@@ -86,7 +98,7 @@ cdef class State:
 
     def symbols(self):
         """The ids that it holds, the latest last."""
-        return [self.ids[i] for i in range(self.length)]
+        return [self.ids[i] for i in range(self.length - self.kept(), self.length)]
 
     @staticmethod
     def of(list ids not None):
@@ -112,6 +124,7 @@ cdef class Stepper:
     cdef Lexicon lexicon
     cdef object respell  # gives a word's symbol, if that may differ from the word; or None
     cdef bint respells_ascii
+    cdef bint lazy  # states are trimmed only when compared
     cdef object splitter  # cuts words up for a model of characters or subwords; or None
     cdef Speller speller  # charges for an unknown word's spelling; or None
 
@@ -126,6 +139,8 @@ cdef class Stepper:
     ):
         self.predictor, self.lexicon, self.speller = predictor, lexicon, speller
         self.respell, self.respells_ascii, self.splitter = respell, respells_ascii, splitter
+        # A KenLM file with gaps in its n-grams scores as KenLM does only from trimmed states.
+        self.lazy = predictor.reach <= SHORT and predictor.tree is not None
 
     cdef int64_t find(self, const char* text, Py_ssize_t length, double* charged) except -2:
         """A word's id, or -1. An unknown word's spelling is added to `charged`, in log10."""
@@ -176,17 +191,23 @@ cdef class Stepper:
             raise MemoryError
         if symbol == START and not self.predictor.scores_start:
             here[0] = UNKNOWN
-        cdef int length = self.predictor.remembered(here + 1)
+        cdef int length = (
+            min(state.length + 1, self.predictor.reach) if self.lazy
+            else self.predictor.remembered(here + 1)
+        )
         out.assign(here + 1 - length, length)
+        if self.lazy:
+            out.judge = self.predictor
         return value
 
     def BeginSentenceWrite(self, State state not None):
         """Sets a state to the start of a sentence."""
-        state.length, state.ids[0] = self.predictor is None or self.predictor.reach > 0, START
+        cdef symbol_t start = START
+        state.assign(&start, self.predictor is None or self.predictor.reach > 0)
 
     def NullContextWrite(self, State state not None):
         """Sets a state to no context."""
-        state.length = 0
+        state.assign(NULL, 0)
 
     def _base_score(self, State in_state not None, word, State out_state not None):
         cdef bint unknown
