@@ -97,7 +97,7 @@ def generate(
     runs = None
     if learned is not None:
         runs = learned.runs(check_integer("max_copy", max_copy, 1, MAX_CONTEXT) + 1)
-    bounded = (temperature != 1 or top_p != 1) and not top_k and _sums_to_one(predictor)
+    bounded = (temperature != 1 or top_p != 1 or top_k > 0) and _sums_to_one(predictor)
     rules = Rules(predictor, temperature, top_k, top_p, bool(unknown), runs, bounded)
     unit = tokenizer.rules
     given = _prompt_symbols(tokenizer, prompt, context) if tokens else []

@@ -5,6 +5,9 @@ from anygram._core.common cimport symbol_t
 from anygram._core.heap cimport Entry
 from anygram._core.predict.predictor cimport Predictor
 
+cdef enum:
+    ZIPF = 10  # of a mass m, the kth likeliest word has about m / (ZIPF k)
+
 
 cdef class Head:
     cdef Predictor predictor

@@ -18,8 +18,7 @@ from anygram._core.predict.predictor cimport Predictor
 # These trade time alone; bench/generation.py shows their effect.
 cdef enum:
     FEW = 512  # a vocabulary of up to so many symbols is always taken whole
-    PASS_SHARE = 16  # a pass over the vocabulary costs about what scoring a sixteenth of it does
-    ZIPF = 10  # of a mass m, the kth likeliest word has about m / (ZIPF k)
+    PASS_SHARE = 64  # a pass over the vocabulary costs about what scoring this fraction of it does
     ROUNDS = 8  # thresholds tried before all that is possible is taken
 
 
@@ -72,7 +71,7 @@ cdef class Head:
         cdef Py_ssize_t i, fresh = 0
         self.nominees.count = 0
         cdef int status = self.predictor.nominate(self.here, least, &self.nominees)
-        if status or self.nominees.count > self.predictor.size // (PASS_SHARE // 2):
+        if status or self.nominees.count > self.predictor.size // (PASS_SHARE // 4):
             return status or 1
         cdef symbol_t* symbols = <symbol_t*>self.nominees.data
         for i in range(self.nominees.count):

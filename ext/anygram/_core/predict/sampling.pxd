@@ -43,6 +43,9 @@ cdef class Sampler(Head):
     cdef int flattened(self) noexcept nogil
     cdef int sharpened(self) noexcept nogil
     cdef int sharpened_by_head(self) noexcept nogil
+    cdef int tempered(self) noexcept nogil
+    cdef double enter_drawn(self, symbol_t symbol) noexcept nogil
+    cdef int in_top(self, symbol_t symbol) noexcept nogil
     cdef int in_nucleus(self, symbol_t symbol) noexcept nogil
     cdef int by_rejection(self) noexcept nogil
     cdef int choose(self, Entry* entries, Py_ssize_t count) noexcept nogil

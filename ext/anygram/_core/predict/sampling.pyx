@@ -8,9 +8,10 @@ to the next, and the last lists every symbol; each is exact, so the limits below
 cimport cython
 from libc.math cimport pow
 
+from anygram._core.arrays cimport Buffer
 from anygram._core.common cimport END, START, UNKNOWN, symbol_t
 from anygram._core.heap cimport Entry, heapify, is_worse, pop
-from anygram._core.predict.head cimport Head, has_seen
+from anygram._core.predict.head cimport ZIPF, Head, has_seen
 from anygram._core.predict.predictor cimport Predictor
 from anygram._core.predict.recall cimport Runs
 from anygram._core.rng cimport Rng, uniform
@@ -23,7 +24,7 @@ cdef enum:
     MOST_NUCLEUS_TRIES = 200
 
 cdef double ROUNDING = 1e-5  # how far from one the single-precision weights of a context may sum
-cdef double FIRST_LEAST = 1e-3, FALL = 16  # the thresholds by which a nucleus is explored
+cdef double FIRST_LEAST = 1e-2, FALL = 16  # the thresholds by which a nucleus is explored
 
 
 @cython.final
@@ -73,11 +74,6 @@ cdef class Sampler(Head):
     cdef int sample(self, const symbol_t* here, bint may_end, Rng* rng) noexcept nogil:
         cdef int symbol = UNDECIDED
         self.here, self.may_end, self.rng, self.is_open = here, may_end, rng, False
-        if self.rules.top_k:
-            self.open_once()
-            if self.rank(self.rules.top_k) < 0:
-                return NO_MEMORY
-            return self.choose(<Entry*>self.ranked.data, self.ranked.count)
         if not self.rules.reshaped:
             symbol = self.plain()
         elif self.rules.sums_to_one and self.predictor.size > LISTED:
@@ -85,9 +81,10 @@ cdef class Sampler(Head):
         if symbol != UNDECIDED:
             return symbol
         self.open_once()
-        if self.widen(0) < 0:
+        if (self.rank(self.rules.top_k) if self.rules.top_k else self.widen(0)) < 0:
             return NO_MEMORY
-        return self.choose(<Entry*>self.entries.data, self.entries.count)
+        cdef Buffer* listed = &self.ranked if self.rules.top_k else &self.entries
+        return self.choose(<Entry*>listed.data, listed.count)
 
     cdef void open_once(self) noexcept nogil:
         if not self.is_open:
@@ -181,6 +178,36 @@ cdef class Sampler(Head):
                 return symbol
         return UNDECIDED
 
+    cdef int tempered(self) noexcept nogil:
+        if self.rules.power == 1:
+            return self.weigh(self.plain())
+        return self.sharpened() if self.rules.power > 1 else self.flattened()
+
+    cdef double enter_drawn(self, symbol_t symbol) noexcept nogil:
+        """Its probability as the head has it, since ties matter; or -1 if memory ran out."""
+        cdef Py_ssize_t i
+        self.open_once()
+        if self.enter(symbol, self.drawn_probability) < 0:
+            return -1
+        for i in range(self.entries.count - 1, -1, -1):
+            if (<Entry*>self.entries.data)[i].key == symbol:
+                return (<Entry*>self.entries.data)[i].value
+        return 0
+
+    cdef int in_top(self, symbol_t symbol) noexcept nogil:
+        """Whether fewer than top_k symbols are better than this one."""
+        cdef Py_ssize_t i, better = 0, top = self.rules.top_k
+        if self.drawn_probability * (top + 1) > 1 + ROUNDING:  # there is no room for them
+            return True
+        cdef Entry own = Entry(self.enter_drawn(symbol), symbol)
+        if own.value < 0 or (
+            self.widen(own.value) if own.value * top * ZIPF > 1 else self.rank(top)
+        ) < 0:
+            return NO_MEMORY
+        for i in range(self.entries.count):
+            better += is_worse(own, (<Entry*>self.entries.data)[i])
+        return own.value > 0 and better < top
+
     cdef int in_nucleus(self, symbol_t symbol) noexcept nogil:
         """Whether the symbols better than this one hold less than top_p of all the weight.
 
@@ -191,16 +218,10 @@ cdef class Sampler(Head):
         cdef double power = self.rules.power, size = self.predictor.size
         cdef double scale, weight, total, better, rest, packed, even, low, high
         cdef const Entry* entries
-        cdef Entry own = Entry(0, symbol)
+        cdef Entry own = Entry(self.enter_drawn(symbol), symbol)
         cdef Py_ssize_t i
-        self.open_once()
-        if self.enter(symbol, self.drawn_probability) < 0:
-            return NO_MEMORY
-        for i in range(self.entries.count):  # as the head has it, since ties matter
-            if (<Entry*>self.entries.data)[i].key == symbol:
-                own = (<Entry*>self.entries.data)[i]
-        if own.value == 0:
-            return False
+        if own.value <= 0:
+            return NO_MEMORY if own.value < 0 else 0
         if self.widen(max(own.value, FIRST_LEAST)) < 0:
             return NO_MEMORY
         while True:
@@ -228,28 +249,27 @@ cdef class Sampler(Head):
                 return NO_MEMORY
 
     cdef int by_rejection(self) noexcept nogil:
-        """Draws at the temperature until the symbol is in the nucleus."""
-        cdef double power = self.rules.power, top_p = self.rules.top_p
+        """Draws at the temperature until the symbol is one that top-k or top-p keeps."""
         cdef symbol_t[2] reserved = [UNKNOWN, END]
         cdef double[2] masses
-        cdef int symbol, inside
-        if top_p < 1:  # so that no symbol left unseen is forbidden
+        cdef int symbol, kept
+        cdef bint has_top = self.rules.top_k > 0, has_nucleus = self.rules.top_p < 1
+        if has_top and has_nucleus:  # the nucleus is then a share of the whole top
+            return UNDECIDED
+        if has_nucleus:  # so that no symbol left unseen is forbidden
             self.open_once()
             if (
                 self.predictor.score_each(self.here, reserved, 2, masses) < 0
                 or self.enter(UNKNOWN, masses[0]) < 0 or self.enter(END, masses[1]) < 0
             ):
                 return NO_MEMORY
-        for _ in range(MOST_NUCLEUS_TRIES):
-            if power == 1:
-                symbol = self.weigh(self.plain())
-            else:
-                symbol = self.sharpened() if power > 1 else self.flattened()
-            if symbol < 0 or top_p == 1:
+        for _ in range(1 if has_top else MOST_NUCLEUS_TRIES):  # to reject one is to rank the top
+            symbol = self.tempered()
+            if symbol < 0 or not (has_top or has_nucleus):
                 return symbol
-            inside = self.in_nucleus(symbol)
-            if inside:
-                return symbol if inside > 0 else NO_MEMORY
+            kept = self.in_top(symbol) if has_top else self.in_nucleus(symbol)
+            if kept:
+                return symbol if kept > 0 else NO_MEMORY
         return UNDECIDED
 
     cdef int choose(self, Entry* entries, Py_ssize_t count) noexcept nogil:
