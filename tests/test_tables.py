@@ -77,8 +77,9 @@ def test_a_table_saved_in_other_ways_is_the_same(tmp_path, name, content, field)
     assert texts(saved(tmp_path, name, content), field=field) == TEXTS
 
 
-def test_quotation_marks_in_raw_tsv_join_no_rows(tmp_path):
-    words = ['"Come', 'here,"', "she", '"said"', '"', "so"]
+@pytest.mark.parametrize("before", [0, 20_000])
+def test_quotation_marks_in_raw_tsv_join_no_rows(tmp_path, before):
+    words = ["and"] * before + ['"Come', 'here,"', "she", '"said"', "so"]
     lines = "".join(f"{word}\t{n}\n" for n, word in enumerate(words))
     assert texts(saved(tmp_path, "a.tsv", "word\tn\n" + lines)) == words
 
@@ -111,6 +112,8 @@ def test_cells_survive_any_cut_between_chunks(tmp_path, small_chunks, seed):
         ("u1,home,cart,exit\nu2,home\nu3,home,exit\n", {}, "--separator"),
         ('g,text\n1,"x\ny"\n\n,z\n', {"group": "g"}, "line 5: the column 'g' has nothing"),
         ("text,n\nx,1\ny,-2\n", {"weight": "n"}, "line 3: the column 'n' has '-2'"),
+        ("1,the cat\n2,a dog\n3,a hen\n", {}, "no header"),
+        ("the cat sat down\na dog\n", {}, "no header"),
         ("", {}, "is empty"),
     ],
 )

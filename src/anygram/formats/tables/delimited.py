@@ -13,7 +13,7 @@ import pyarrow.csv
 from anygram._core.text.rows import open_quote
 from anygram.errors import InputError
 from anygram.formats.tables import arrays
-from anygram.formats.tables.layout import Layout, layout_of
+from anygram.formats.tables.layout import SAMPLE_BYTES, Layout, layout_of, quotes_enclose
 from anygram.formats.tables.options import TableOptions
 from anygram.formats.tables.rows import Parse, Rows
 
@@ -29,8 +29,15 @@ def read_delimited(
     if not any(layout.names):
         raise InputError(f"{source} is empty; a table needs a row that names its columns")
     line, held = layout.lines + 1, b""
+    undecided = layout.delimiter == "\t" and b'"' not in first[:SAMPLE_BYTES]
     for chunk in chain([first.split(b"\n", layout.lines)[-1]], chunks):
         chunk, held = held + chunk, b""
+        if undecided and (quote := chunk.find(b'"')) >= 0:
+            sample = chunk[chunk.rfind(b"\n", 0, quote) + 1 :][:SAMPLE_BYTES].decode(
+                errors="replace"
+            )
+            header = "\t".join(layout.names) + "\n"
+            layout, undecided = layout._replace(quoted=quotes_enclose(header + sample)), False
         if layout.quoted:
             stop, stray = open_quote(chunk, ord(layout.delimiter))
             if stray >= 0 and layout.delimiter == "\t":  # its first quotes show that they are text

@@ -79,7 +79,7 @@ def layout_of(head: bytes, delimiter: str, options: TableOptions) -> Layout:
 def _tried(
     text: str, delimiter: str, options: TableOptions, cut: bool
 ) -> tuple[tuple[float, ...], Layout]:
-    quoted = delimiter != "\t" or _quotes_enclose(text)
+    quoted = delimiter != "\t" or quotes_enclose(text)
     quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     lines = (line.replace("\r", " ") for line in io.StringIO(text.replace("\r\n", "\n")))
     reader = csv.reader(lines, delimiter=delimiter, quoting=quoting)
@@ -99,9 +99,9 @@ def _tried(
     return merit, Layout(delimiter, quoted, names, sample[header][1])
 
 
-def _quotes_enclose(text: str) -> bool:
+def quotes_enclose(text: str) -> bool:
     """TSV has two customs: spreadsheets quote cells as CSV does, and most programs never quote."""
-    lines = [line.split("\t") for line in text.splitlines()[:-1] or [text] if line.strip()]
+    lines = [line.split("\t") for line in text.split("\n")[:-1] or [text] if line.strip()]
     marked = [cell for line in lines for cell in line if '"' in cell]
     if not marked:
         return True

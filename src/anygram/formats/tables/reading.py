@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ import pyarrow as pa
 
 from anygram.errors import InputError
 from anygram.formats.files import FileName, display_name, open_binary, text_chunks
+from anygram.formats.tables import arrays
 from anygram.formats.tables.delimited import read_delimited
 from anygram.formats.tables.jsonl import JsonRows, any_values, read_jsonl
 from anygram.formats.tables.options import TableOptions, is_table, table_format
@@ -40,9 +42,25 @@ def with_field(
             f"{first.faults[0]}; if each line is a sequence of tokens,"
             " read it with --format text --separator ,"
         )
-    return chain([lambda: first], batches), dataclasses.replace(
-        options, field=first.text_field(options)
-    )
+    field = first.text_field(options)
+    if not isinstance(first, JsonRows) and _is_data(field, first.table.schema):
+        raise InputError(
+            f"{first.source} seems to have no header; add one, read whole lines with"
+            f" --format text, or name the column {field!r:.60} with --field"
+        )
+    return chain([lambda: first], batches), dataclasses.replace(options, field=field)
+
+
+def _is_data(field: str, schema: Any) -> bool:
+    """Whether a sheet's first row holds a sentence, or a number beside the text, and not names."""
+    if not any(
+        arrays.marked(each, mark) is not None
+        for each in (schema, *schema)
+        for mark in (arrays.UNTYPED, arrays.LOOSE)
+    ):
+        return False
+    numbers = [name for name in schema.names if re.fullmatch(r"-?[\d.]+", name)]
+    return len(field.split()) > 3 or (bool(numbers) and field not in [*numbers, "text"])
 
 
 def _in_file(path: FileName, options: TableOptions) -> Iterator[Parse]:
