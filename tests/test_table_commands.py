@@ -138,8 +138,9 @@ def test_words_come_back_as_typed_and_add_up(english, unit):
             bits(model, TYPED[row])
         )
     symbols = model.surprisal(TYPED[0])
-    inside = (symbols["start"] >= 3) & (symbols["end"] <= TYPED[0].index(" (once"))
-    assert found["bits"][1] == pytest.approx(symbols["bits"][inside].sum())
+    ends = found["end"][found["sequence"] == 0]
+    running = [symbols["bits"][symbols["end"] <= end].sum() for end in ends]
+    assert found["bits"][: len(ends)].cumsum() == pytest.approx(running)
 
 
 @pytest.mark.parametrize("unit", ["word", "prose", "char"])
