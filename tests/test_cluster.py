@@ -109,12 +109,12 @@ def test_a_task_that_runs_twice_gives_the_same(tmp_path):
     def call(name, *value):
         return dump(value[0] if len(value) == 1 else value, tmp_path / name)
 
-    box = cluster._build(call("build", partial(Shard, 0, np.zeros(3), np.zeros(1))))
+    box = cluster._build(call("build", [partial(Shard, 0, np.zeros(3), np.zeros(1))]))
     box, _ = cluster._update(box, call("first", _raise_by, (1,)))
     for _ in range(2):
         after, total = cluster._update(box, call("second", _raise_by, (2,)))
-        assert total == 9
-    assert cluster._update(pickle.loads(pickle.dumps(after)), tmp_path / "first")[1] == 12
+        assert total == [9]
+    assert cluster._update(pickle.loads(pickle.dumps(after)), tmp_path / "first")[1] == [12]
 
 
 def _raise_by(shard, step):

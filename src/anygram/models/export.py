@@ -17,8 +17,7 @@ from anygram.models.base import Model
 from anygram.models.loading import refuse_kenlm_name
 from anygram.models.parts import arrays_of, permissions_of
 from anygram.ngrams import arpa_writing
-from anygram.parallel import thread_count
-from anygram.training.run.job import OVERHEAD, disk_errors
+from anygram.training.run.job import OVERHEAD, disk_errors, threads_within
 from anygram.training.run.limits import cap_for
 from anygram.training.run.scratch import check_scratch
 
@@ -79,7 +78,7 @@ def export(
         raise OptionError(f"{path} is a model file's name; name an ARPA file *.arpa")
     if not getattr(model, "exportable", True):
         raise OptionError(f"ARPA cannot hold a {model.kind}; save it as *.anygram")
-    threads, folder = thread_count(threads), _folder_if_needed(model, memory, scratch)
+    threads, folder = _means(model, threads, memory, scratch)
     spellings = arpa_writing.spellings(model.vocabulary, "<space>" if space is None else space)
     respelled = model.tokenizer.respelled
     if text is not None:
@@ -102,11 +101,12 @@ def export(
     return result
 
 
-def _folder_if_needed(
-    model: Model, memory: str | int | None, scratch: FileName | None
-) -> Path | None:
+def _means(
+    model: Model, threads: int | None, memory: str | int | None, scratch: FileName | None
+) -> tuple[int, Path | None]:
+    """The threads that the cap has room for, and a scratch folder if the n-grams need one."""
     check_scratch(scratch)
     needed = GROWTH * sum(array.nbytes for array in arrays_of(model))
-    if OVERHEAD + needed <= cap_for(memory, small=needed < OVERHEAD):
-        return None
-    return Path(scratch or tempfile.gettempdir())
+    cap = cap_for(memory, small=needed < OVERHEAD)
+    folder = None if OVERHEAD + needed <= cap else Path(scratch or tempfile.gettempdir())
+    return threads_within(cap, threads), folder

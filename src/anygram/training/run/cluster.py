@@ -35,6 +35,8 @@ from anygram.training.trees.shard import Shard
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+BOX_SHARDS = 8  # at most, in one task: Dask spends milliseconds on each, and a shard takes tens
+
 
 def connect(client: Any, default: bool = False) -> Any:
     """A Dask client as it is, or a new one for a scheduler's address."""
@@ -124,34 +126,34 @@ class ClusterJob(Job):
 
 
 class _Box:
-    """Holds a shard for the one pass that changes it in place, and says how to make it again.
+    """Holds shards for the one pass that changes them in place, and says how to make them again.
 
-    Dask may run a task twice. The second run finds the box empty, and replays the shard's past.
+    Dask may run a task twice. The second run finds the box empty, and replays the shards' past.
     """
 
-    def __init__(self, shard: Shard | None, past: tuple[Path, ...]) -> None:
-        self.shard, self.past = shard, past
+    def __init__(self, shards: list[Shard], past: tuple[Path, ...]) -> None:
+        self.shards, self.past = shards, past
         self.lock = threading.Lock()
 
     @contextmanager
-    def opened(self, take: bool) -> Iterator[Shard]:
+    def opened(self, take: bool) -> Iterator[list[Shard]]:
         with self.lock:
-            shard = self.shard or self._replayed()
-            self.shard = None if take else shard
-            yield shard
+            shards = self.shards or self._replayed()
+            self.shards = [] if take else shards
+            yield shards
 
-    def _replayed(self) -> Shard:
-        shard: Shard = undump(self.past[0])()
-        for function, arguments in map(undump, self.past[1:]):
-            function(shard, *arguments)
-        return shard
+    def _replayed(self) -> list[Shard]:
+        box = _build(self.past[0])
+        for call in self.past[1:]:
+            box, _ = _update(box, call)
+        return box.shards
 
     def __reduce__(self) -> tuple[Any, ...]:
-        with self.lock:  # as bytes, so that no pass changes it on its way and it arrives aligned
-            return _unboxed, (pickle.dumps(self.shard, 5), self.past)
+        with self.lock:  # as bytes, so that no pass changes them on the way and they arrive aligned
+            return _unboxed, (pickle.dumps(self.shards, 5), self.past)
 
     def __sizeof__(self) -> int:
-        return getattr(self.shard, "nbytes", 0)
+        return sum(shard.nbytes for shard in self.shards)
 
 
 def _unboxed(pickled: bytes, past: tuple[Path, ...]) -> _Box:
@@ -159,40 +161,44 @@ def _unboxed(pickled: bytes, past: tuple[Path, ...]) -> _Box:
 
 
 class ClusterStore:
-    """Each shard is a future, and stays with one worker for as long as that worker lives."""
+    """Each box of shards is a future, and stays with one worker for as long as that one lives."""
 
     def __init__(self, client: Any, folder: Path) -> None:
         self.client, self.folder = client, folder
-        self.shards: list[Any] = []
+        self.boxes: list[Any] = []
 
     def fill(self, builders: Iterable[Callable[[], Shard]]) -> None:
-        turns = zip(builders, self._turns(), strict=False)
-        self.shards = [
-            submit(_build, dump(build, fresh_path(self.folder))) for build, submit in turns
+        waiting, threads = list(builders), max(sum(self.client.nthreads().values()), 1)
+        turns = max(-(-len(waiting) // (threads * BOX_SHARDS)), 2)
+        count = min(turns * threads, len(waiting))
+        cuts = itertools.pairwise(len(waiting) * k // count for k in range(count + 1))
+        self.boxes = [
+            submit(_build, dump(waiting[start:stop], fresh_path(self.folder)))
+            for (start, stop), submit in zip(cuts, self._turns(), strict=False)
         ]
 
     def update(self, function: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
         pairs = self._run(_update, function, arguments)
-        self.shards = self.client.map(itemgetter(0), pairs)
-        return results(self.client.map(itemgetter(1), pairs))
+        self.boxes = self.client.map(itemgetter(0), pairs)
+        return itertools.chain.from_iterable(results(self.client.map(itemgetter(1), pairs)))
 
     def read(self, function: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
-        return results(self._run(_read, function, arguments))
+        return itertools.chain.from_iterable(results(self._run(_read, function, arguments)))
 
     def drain(self, function: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
         found = results(self._run(partial(_read, take=True), function, arguments))
-        self.shards = []
-        return found
+        self.boxes = []
+        return itertools.chain.from_iterable(found)
 
     def _run(self, task: Any, function: Any, arguments: tuple[Any, ...]) -> list[Any]:
         call = dump((function, arguments), fresh_path(self.folder))
-        turns = zip(self.shards, self._turns(), strict=False)
-        return [submit(task, shard, call) for shard, submit in turns]
+        turns = zip(self.boxes, self._turns(), strict=False)
+        return [submit(task, box, call) for box, submit in turns]
 
     def _turns(self) -> Iterator[Callable[..., Any]]:
-        """For each shard in turn, a way to submit a task to the worker that holds it."""
-        holders = self.client.who_has(self.shards) if self.shards else {}
-        homes = (holders.get(shard.key) or None for shard in self.shards)
+        """For each box in turn, a way to submit a task to the worker that holds it."""
+        holders = self.client.who_has(self.boxes) if self.boxes else {}
+        homes = (holders.get(box.key) or None for box in self.boxes)
         names: list[Any] = [[name] for name in sorted(self.client.nthreads())]
         workers = itertools.cycle(names or [None])
         for home in itertools.chain(homes, workers):
@@ -201,20 +207,20 @@ class ClusterStore:
             )
 
 
-def _build(builder: Path) -> _Box:
-    return _Box(undump(builder)(), (builder,))
+def _build(builders: Path) -> _Box:
+    return _Box([build() for build in undump(builders)], (builders,))
 
 
-def _update(box: _Box, call: Path) -> tuple[_Box, Any]:
+def _update(box: _Box, call: Path) -> tuple[_Box, list[Any]]:
     function, arguments = _call(call)
-    with box.opened(take=True) as shard:
-        return _Box(shard, (*box.past, call)), function(shard, *arguments)
+    with box.opened(take=True) as shards:
+        return _Box(shards, (*box.past, call)), [function(shard, *arguments) for shard in shards]
 
 
-def _read(box: _Box, call: Path, take: bool = False) -> Any:
+def _read(box: _Box, call: Path, take: bool = False) -> list[Any]:
     function, arguments = _call(call)
-    with box.opened(take) as shard:
-        return function(shard, *arguments)
+    with box.opened(take) as shards:
+        return [function(shard, *arguments) for shard in shards]
 
 
 _call = lru_cache(1)(undump)  # every shard of a pass is given the same one

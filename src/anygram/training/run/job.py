@@ -140,7 +140,7 @@ def training_job(source: Any, options: TrainOptions, recipe: object = None) -> I
     threads, progress = thread_count(options.get("threads")), options.get("progress")
     size, memory, client = _input_bytes(source), options.get("memory"), options.get("client")
     cap = cap_for(memory, small=size < SMALL_FILES)
-    threads = int(max(1, min(threads, cap / 2 / PER_THREAD)))
+    threads = threads_within(cap, threads)
     parent = options.get("scratch")
     check_scratch(parent)
     if options.get("checkpoint") is not None:
@@ -170,6 +170,11 @@ def training_job(source: Any, options: TrainOptions, recipe: object = None) -> I
 
 
 _tidy = cache(remove_abandoned)  # once is enough for the runs that need no scratch folder
+
+
+def threads_within(cap: float, threads: int | None) -> int:
+    """The threads asked for, or as many as half the cap has room for."""
+    return int(max(1, min(thread_count(threads), cap / 2 / PER_THREAD)))
 
 
 def _input_bytes(source: Any) -> float:
