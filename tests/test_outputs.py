@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import shlex
 import stat
 import sys
 from pathlib import Path
@@ -73,6 +74,11 @@ def test_the_standard_streams_count_as_files(run, monkeypatch):
     with open("a.txt", "a") as appended, monkeypatch.context() as patch:
         patch.setattr(sys, "stdout", appended)
         refused(run, "score m a.txt", "standard output is also an input")
+
+
+def test_a_unit_s_name_is_no_input(run):
+    for _ in range(2):
+        assert run(*shlex.split("train a.txt --model kn --unit char -o char"))[0] == 0
 
 
 def test_a_new_command_is_guarded_without_asking():

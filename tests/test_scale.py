@@ -4,6 +4,8 @@ import os
 import signal
 import subprocess
 import sys
+import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -234,6 +236,26 @@ def test_a_container_s_limit_is_found(tmp_path):
     assert parallel.processor_quota(str(tmp_path)) == 3
     (tmp_path / "proc/self/cgroup").write_text("0::/batch/job\n")
     assert parallel.processor_quota.__wrapped__(str(tmp_path)) == 5
+
+
+def test_a_long_item_ends_when_its_map_fails():
+    started, stopped = threading.Event(), []
+
+    def work(item):
+        if item == 0:
+            started.wait()
+            raise ValueError
+        started.set()
+        with pytest.raises(KeyboardInterrupt):
+            for _ in range(10_000):
+                time.sleep(0.001)
+                parallel.heed_stop()
+        stopped.append(item)
+
+    with pytest.raises(ValueError):
+        list(parallel.thread_map(work, range(2), 2))
+    assert stopped == [1]
+    parallel.heed_stop()
 
 
 def test_threads_follow_the_quota(monkeypatch):

@@ -2,6 +2,7 @@
 
 import math
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
@@ -15,6 +16,8 @@ from anygram.errors import check_integer
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Sliceable = TypeVar("Sliceable", bound=Any)
+
+_worker = threading.local()
 
 
 def thread_count(threads: int | None) -> int:
@@ -72,7 +75,7 @@ def thread_map(
     """Yields function(item) in order, reading only a few items ahead.
 
     The pool lasts for one call, since one kept alive would hang a forked child. Keep the items
-    small: Ctrl-C waits for those that are running.
+    small, or call `heed_stop` in them: Ctrl-C waits for those that are running.
     """
     count = thread_count(threads)
     rest = iter(items)
@@ -86,7 +89,8 @@ def thread_map(
 
     from concurrent.futures import Future, ThreadPoolExecutor
 
-    pool = ThreadPoolExecutor(count)
+    stops = (*getattr(_worker, "stops", ()), threading.Event())  # of this map and any around it
+    pool = ThreadPoolExecutor(count, initializer=setattr, initargs=(_worker, "stops", stops))
     running: deque[Future[Result]] = deque()
     try:
         for item in rest:
@@ -99,7 +103,14 @@ def thread_map(
         while running:
             yield running.popleft().result()
     finally:
+        stops[-1].set()
         pool.shutdown(cancel_futures=True)
+
+
+def heed_stop() -> None:
+    """Ends a long item of `thread_map` whose result is no longer wanted."""
+    if any(stop.is_set() for stop in getattr(_worker, "stops", ())):
+        raise KeyboardInterrupt
 
 
 def pieces(items: Sliceable, size: int) -> list[Sliceable]:

@@ -45,7 +45,9 @@ def _check(command: click.Command, values: dict[str, Any]) -> None:
         if isinstance(option.type, Output) or option.name == "output":
             outputs += ((path, getattr(option.type, "model", False)) for path in paths)
         elif option.name == "unit":  # a name, or a tokeniser's file
-            inputs.append(values["unit"])
+            from anygram.corpus.units import UNITS
+
+            inputs.append(None if values["unit"] in UNITS else values["unit"])
         elif option.name not in ("scratch", "checkpoint"):
             inputs += paths
     if values.get("scheduler") is not None:  # its output is a folder, and each file is checked
