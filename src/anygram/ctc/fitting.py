@@ -51,7 +51,7 @@ class Fitting:
         if horizon >= MAX_CONTEXT:
             horizon = HORIZON_WORDS if spellings.words else HORIZON_PIECES
             horizon = HORIZON_CHARACTERS if spellings.characters else horizon
-        listed = set(map(self.key, unigrams)) if unigrams and spellings.words else None
+        listed = spellings.ids.keys() & map(self.key, unigrams or ()) if spellings.words else None
         self.kernel = Fit(
             self._rows(labels, own or [-1] * len(labels)),
             blank,
@@ -87,10 +87,10 @@ class Fitting:
 def trie(
     ids: dict[bytes, int], values: np.ndarray | None = None, listed: set[bytes] | None = None
 ) -> Trie:
-    """Keys with their symbols. `values` is indexed by symbol; by default all keys are listed."""
+    """Keys with their symbols. `values` is indexed by symbol; with none listed, all keys are."""
     keys = sorted(ids)
     symbols = np.array(list(map(ids.__getitem__, keys)), np.int32)
-    flags = [True] * len(keys) if listed is None else list(map(listed.__contains__, keys))
+    flags = [True] * len(keys) if not listed else list(map(listed.__contains__, keys))
     found = np.zeros(len(keys)) if values is None else values[symbols]
     return Trie(keys, symbols, found, np.array(flags, np.uint8))
 

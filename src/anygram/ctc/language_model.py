@@ -109,7 +109,7 @@ class LanguageModel:
             values = [attributes[name] for name in (*WEIGHTS, "score_boundary")]
         except (ValueError, KeyError, TypeError) as error:
             raise FormatError(f"{files['json_attrs']} is damaged; save it again") from error
-        return cls(files["kenlm"], read(files["unigrams"], unigram_encoding).split("\n"), *values)
+        return cls(files["kenlm"], read(files["unigrams"], unigram_encoding).split(), *values)
 
 
 def check_weight(name: str, value: float) -> float:

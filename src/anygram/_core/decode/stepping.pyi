@@ -1,6 +1,8 @@
 from collections.abc import Callable
 from typing import Any, final
 
+from typing_extensions import disjoint_base
+
 from anygram._core.predict.predictor import Predictor
 from anygram._core.text.lexicon import Lexicon
 from anygram._core.text.spelling import Speller
@@ -16,6 +18,7 @@ class State:
     def __gt__(self, other: State, /) -> bool: ...
     def __le__(self, other: State, /) -> bool: ...
 
+@disjoint_base
 class Stepper:
     def __init__(
         self,
