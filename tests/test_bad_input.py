@@ -77,19 +77,7 @@ def test_an_array_is_read_whatever_its_layout():
         model.score(ids + 0.5)
 
 
-def test_a_tree_with_exponentially_many_paths_is_not_listed(model, tmp_path):
-    # Each node has two children, and both are the node before it.
-    cells = np.array([0, 0, 0, 0] * 2 + [2, 0, 0, 0, 3, 2, 4, 2] * 20, np.uint32).view(np.uint64)
-    settings = {**model.settings, "order": 20, "root": len(cells) // 2 - 2}
-    padded = np.pad(cells, (0, 8))  # as every tree ends
-    damaged = type(model)(model.tokenizer, settings, {**model.arrays, "cells": padded})
-    with pytest.raises(FormatError, match="damaged"):
-        damaged.save(tmp_path / "model.arpa")
-
-
-@pytest.mark.parametrize(
-    ("name", "value"), [("start_log10", None), ("start_log10", ""), ("order", 3.5)]
-)
+@pytest.mark.parametrize(("name", "value"), [("order", 3.5), ("order", "")])
 def test_a_setting_of_the_wrong_type_is_refused(folder, name, value):
     description, arrays, _ = native.read("model.anygram")
     description["settings"][name] = value

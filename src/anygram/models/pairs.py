@@ -72,13 +72,12 @@ def held_out_pairs(
     tokenizer: Tokenizer,
     lag: int = 1,
     threads: int | None = None,
-    encoding: str | None = None,
-    **options: Any,
+    **options: Unpack[SourceOptions],
 ) -> BigramCounts:
     """The pairs of more text, or another matrix, in a vocabulary already fixed."""
     if _is_matrix(source, tokenizer):
         return read_counts(source, len(tokenizer.vocabulary))
-    ids = tokenizer.corpus(source, threads=threads, encoding=encoding, **options).ids
+    ids = tokenizer.corpus(source, threads=threads, **options).ids
     return bigram_counts(ids, len(tokenizer.vocabulary), lag=lag, threads=threads)
 
 
