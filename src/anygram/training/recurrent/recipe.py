@@ -51,7 +51,7 @@ class Recipe(NamedTuple):
     def scheduled(self, epochs: float, tokens: float) -> "Recipe":
         """With so many epochs over so many tokens, and as much noise as keeps those from being
         learned by heart. One pass needs none."""
-        noise = min(1e6 / tokens, 1) ** 0.3 * min(max(epochs - 1, 0) / 4, 1) ** 0.5
+        noise = min(1e6 / tokens, 1) ** 0.6 * min(max(epochs - 1, 0) / 4, 1) ** 0.5
         usual = Recipe()
         return self._replace(
             epochs=epochs,
