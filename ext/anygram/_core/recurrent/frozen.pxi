@@ -26,6 +26,7 @@ from anygram._core.rng cimport Rng, uniform
 
 cdef enum:
     MAX_MEMBERS = 64
+    USUAL_WIDTH = 64
 
 
 @cython.final
@@ -132,11 +133,16 @@ cdef class Ensemble(Predictor):
         self, const symbol_t* here, const symbol_t* symbols, Py_ssize_t count, double* out
     ) noexcept nogil:
         cdef Window window
+        cdef const Member* member
         cdef Py_ssize_t i
         cdef unsigned mode = flush_denormals()
         memset(out, 0, count * sizeof(double))
         for i in range(self.count if self.reach else 0):
-            add_scores(&self.members[i], self.reach, here, symbols, count, out)
+            member = &self.members[i]
+            if member.width == USUAL_WIDTH:
+                add_scores(member, self.reach, here, symbols, count, out, USUAL_WIDTH)
+            else:
+                add_scores(member, self.reach, here, symbols, count, out, member.width)
         window.length = 0
         for i in range(count):
             if is_boundary(symbols[i]):

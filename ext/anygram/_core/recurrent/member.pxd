@@ -182,10 +182,13 @@ cdef inline void fetch_ahead(
 
 
 cdef inline void add_scores(
-    const Member* member, int reach, const symbol_t* here, const symbol_t* symbols,
-    Py_ssize_t count, double* out,
+    const Member* original, int reach, const symbol_t* here, const symbol_t* symbols,
+    Py_ssize_t count, double* out, Py_ssize_t width,
 ) noexcept nogil:
-    """Adds the probability of each symbol that has a context."""
+    """Adds the probability of each symbol that has a context. A constant width unrolls it."""
+    cdef Member own = original[0]  # which no store can alias, so its fields stay in registers
+    cdef const Member* member = &own
+    own.width = width
     cdef float state[MAX_WIDTH]
     cdef float hidden[MAX_WIDTH]
     cdef Forks forks
@@ -199,7 +202,7 @@ cdef inline void add_scores(
         elif length == 0 or is_boundary(here[i - 1]) or length == reach < MAX_CONTEXT:
             length = context_length(here + i, reach)
             if length:
-                read_context(member, here + i, length, state, hidden)
+                read_context(original, here + i, length, state, hidden)
         else:
             length = min(length + 1, reach)
             advance(member, here[i - 1], state, hidden)

@@ -8,7 +8,7 @@ import numpy as np
 from anygram._core import simd
 from anygram.corpus.pairs import BigramCounts
 from anygram.formats.mapped import opened
-from anygram.parallel import pieces
+from anygram.parallel import heed_stop, pieces
 from anygram.symbols import MAX_CONTEXT, START, Ids, Offsets
 from anygram.training.classes.em_pass import padded_zeros
 from anygram.training.recurrent.echo import Echo, fit_echo, silence
@@ -44,7 +44,7 @@ def fit_member(
     number: int,
     *,
     catch_up: bool = True,
-    check: Callable[[], object] = lambda: None,
+    check: Callable[[], object] = heed_stop,
 ) -> Fitted:
     """The result depends on the arguments alone. `check` is called often, and may raise to stop."""
     random = np.random.default_rng([seed, number])
