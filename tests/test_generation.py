@@ -1,3 +1,4 @@
+import copy
 import json
 import re
 
@@ -150,6 +151,15 @@ def test_no_whole_training_sentence_is_copied(options):
     model = ag.VPYLM.train(lines)
     assert set(model.generate(count=300, seed=0, **options)) & set(lines)
     assert not set(model.generate(count=300, seed=0, max_copy=8, **options)) & set(lines)
+
+
+def test_a_mixture_copies_none_of_its_parts():
+    texts = ["we like tea"] * 3, ["you bake cake"] * 3
+    parts = [ag.VPYLM.train(text) for text in texts]
+    drawn = "\n".join(ag.Mixture.of(parts).generate(count=300, seed=0, max_copy=1))
+    assert not re.search("we like|like tea|you bake|bake cake", drawn)
+    with pytest.raises(ag.OptionError, match="corpus="):
+        ag.Mixture.of([parts[0], copy.copy(parts[1])]).generate(max_copy=1)
 
 
 def test_a_model_without_its_text_takes_the_corpus(english):

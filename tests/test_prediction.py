@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from collections import deque
 
 import numpy as np
 import pytest
@@ -35,8 +36,8 @@ def test_a_list_of_tokens_is_one_context_and_a_list_of_texts_a_batch(tmp_path):
     words = ag.Additive.train(["a b c", "a c"], order=2, k=0)
     after_b, after_c = [("c", 1.0)], [("</s>", 1.0)]
     (tmp_path / "contexts.txt").write_text("a b\nc\n")
-    assert words.predict(["a", "b"]) == after_b
-    for batch in ["a b", "c"], [["a", "b"], ["c"]], tmp_path / "contexts.txt":
+    assert words.predict(["a", "b"]) == words.predict(deque("ab")) == after_b
+    for batch in ["a b", "c"], [["a", "b"], ["c"]], [("a", "b"), ("c",)], tmp_path / "contexts.txt":
         assert words.predict(batch) == [after_b, after_c]
     assert words.predict_batch(["b", "c"], 2).symbols.tolist() == [["c", None], ["</s>", None]]
     assert words.predict_batch([], 2).symbols.shape == (0, 2)

@@ -1,7 +1,8 @@
 """The likeliest next symbols, for one context or many, and how often they are right."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+import os
+from collections.abc import Iterable, Iterator, Sized
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -45,12 +46,18 @@ def likeliest(
 
 def is_many(context: Any, tokenizer: Tokenizer) -> bool:
     """Whether this is a batch of contexts, given that a list of tokens is one context."""
-    if not isinstance(context, list):
-        return is_batch(context) and not (isinstance(context, np.ndarray) and context.ndim == 1)
-    if context and isinstance(context[0], list | np.ndarray):
+    if not is_batch(context):
+        return False
+    if isinstance(context, Corpus) or hasattr(context, "columns") or not isinstance(context, Sized):
         return True
+    first = next(iter(context), None) if isinstance(context, Iterable) else None
+    if isinstance(first, list | np.ndarray | os.PathLike):
+        return True
+    if isinstance(first, tuple):
+        return tokenizer.unit not in ("tuple", "midi")
     # Phrases cannot be the tokens of a model none of whose tokens has a space.
-    phrases = (isinstance(item, str) and " " in item.strip() for item in context)
+    items = cast(Iterable[Any], context) if isinstance(first, str) else ()
+    phrases = (isinstance(item, str) and " " in item.strip() for item in items)
     return any(phrases) and not np.any(tokenizer.vocabulary.data == ord(" "))
 
 

@@ -1,16 +1,17 @@
 """The text that a model learned, for the few calls that need more than its predictions."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from anygram._core.predict import recall
-from anygram.corpus import Corpus, Tokenizer
+from anygram.corpus import Corpus, Tokenizer, Vocabulary
 from anygram.errors import InputError, OptionError
 from anygram.parallel import pieces
-from anygram.symbols import END, MAX_CONTEXT, Array, Ids, Offsets
+from anygram.symbols import BREAK, END, MAX_CONTEXT, Array, Ids, Offsets
 
 TELLING_BITS = 100  # a run that takes this many bits to spell is not in a text by chance
 SOUGHT_AT_ONCE = 1 << 17  # sequences, in one pass over the text
@@ -62,6 +63,17 @@ def given(tokenizer: Tokenizer, corpus: Any, threads: int | None = None) -> Trai
     if isinstance(corpus, Corpus):
         _given[corpus] = tokenizer, text
     return text
+
+
+def joined(
+    vocabulary: Vocabulary, texts: Iterable[tuple[Vocabulary, TrainingText]]
+) -> TrainingText:
+    """Several texts end to end, in a vocabulary that has all their symbols."""
+    blocks = []
+    for own, text in texts:
+        table = np.append(vocabulary.ids(own), np.uint32(BREAK))
+        blocks.append(table.take(text.ids, mode="clip"))  # a break is past the last symbol
+    return TrainingText(np.concatenate(blocks))
 
 
 def missing(option: str) -> OptionError:

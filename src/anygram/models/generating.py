@@ -88,13 +88,21 @@ class Generating:
         """
         from anygram.inference.generation import generate
 
-        learned = None if max_copy is None else self._learned(corpus, threads, "max_copy")
+        learned = None
+        if max_copy is not None:
+            own = self._all_text if corpus is None else None
+            learned = own or self._learned(corpus, threads, "max_copy")
         return generate(
             self.predictor, self.tokenizer, learned, prompt,
             count=count, seed=seed, temperature=temperature, top_k=top_k, top_p=top_p,
             min_length=min_length, max_length=max_length, whole=whole, max_copy=max_copy,
             unknown=unknown, orders=orders, tokens=tokens, start=start, threads=threads,
         )  # fmt: skip
+
+    @property
+    def _all_text(self) -> "TrainingText | None":
+        """What `max_copy` compares with: the texts of all its parts, where they differ."""
+        return self.training_text
 
     def _learned(
         self, corpus: str | Texts | None, threads: int | None, needed_by: str | None

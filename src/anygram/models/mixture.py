@@ -1,6 +1,7 @@
 """Linear interpolation of any models."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Self, TypedDict, Unpack, cast
 
 import numpy as np
@@ -8,10 +9,11 @@ import numpy as np
 from anygram._core.predict import mixture
 from anygram._core.predict.predictor import Predictor
 from anygram._core.predict.view import View
-from anygram.corpus import SourceOptions
+from anygram.corpus import SourceOptions, Vocabulary
 from anygram.errors import InputError, OptionError, check_number
-from anygram.inference import scoring
-from anygram.models.base import Model, Texts
+from anygram.inference import scoring, training_text
+from anygram.models.arguments import Texts
+from anygram.models.base import Model
 from anygram.models.union import union
 from anygram.symbols import BREAK, START, Array, Floats
 
@@ -85,6 +87,18 @@ class Mixture(Model):
     def by_context(self) -> bool:
         """Whether the weights follow the context."""
         return "hidden" in self.arrays
+
+    @cached_property
+    def _all_text(self) -> training_text.TrainingText | None:
+        texts: list[tuple[Vocabulary, training_text.TrainingText]] = []
+        for part in self.parts:
+            text = part._all_text
+            alike = [other for symbols, other in texts if symbols == part.vocabulary]
+            if text is None and not alike:  # what it learned is none of the others' texts
+                raise training_text.missing("max_copy")
+            if text and not any(np.array_equal(text.ids, other.ids) for other in alike):
+                texts.append((part.vocabulary, text))
+        return training_text.joined(self.vocabulary, texts)
 
     def _compile(self) -> mixture.Mixture:
         size = len(self.vocabulary)
