@@ -44,7 +44,8 @@ def test_train_eval_and_info_agree_with_python(run, options, train):
     assert result == (0, "", f"saved {model!r}\n")
     status, out, err = run("eval", "out.anygram", "test.txt", "--json")
     assert (status, json.loads(out), err) == (0, model.evaluate("test.txt")._asdict(), "")
-    assert json.loads(run("info", "out.anygram", "--json")[1]) == model.info()
+    model.save("python.anygram")
+    assert json.loads(run("info", "out.anygram", "--json")[1]) == ag.load("python.anygram").info()
     assert re.search(f"^model +{model.kind}$", run("info", "out.anygram")[1], re.MULTILINE)
 
 

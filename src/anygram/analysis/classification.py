@@ -19,9 +19,10 @@ from anygram.inference.adaptation import probabilities
 from anygram.inference.endless import probabilities_without_end
 from anygram.inference.scoring import logarithm
 from anygram.models.base import Model
+from anygram.models.kinds import TRAINABLE
 from anygram.models.labelled import Labelled
 from anygram.models.loading import is_arpa_name, load
-from anygram.models.trainers import NAMES, trainer
+from anygram.models.trainers import trainer
 from anygram.symbols import BREAK, END, START, UNKNOWN, Array, Floats
 
 PRIORS = ("counts", "uniform")
@@ -187,7 +188,9 @@ class Classifier:
         if not isinstance(stored, Labelled):
             raise FormatError(f"{path} is a model, not a classifier; open it with anygram.load")
         kind = stored.parts[0].kind
-        self = cls(kind if kind in NAMES else NAMES[0], fragments=stored.settings["fragments"])
+        self = cls(
+            kind if kind in TRAINABLE else TRAINABLE[0], fragments=stored.settings["fragments"]
+        )
         # A file that does not say was saved when only the given strand was scored.
         self.one_strand = stored.settings.get("one_strand", stored.tokenizer.unit == "dna")
         self.classes_, self.models_ = np.array(stored.settings["labels"]), stored.parts

@@ -20,7 +20,7 @@ from anygram.cli.common import (
 )
 from anygram.cli.reading import reading_options
 from anygram.formats.tables.writing import output_format
-from anygram.models.trainers import NAMES
+from anygram.models.kinds import TRAINABLE
 
 folds_option = click.option("-k", "--folds", type=int, default=10, show_default=True)
 seed_option = click.option("--seed", type=int, default=0, show_default=True, help="For the folds.")
@@ -29,7 +29,9 @@ seed_option = click.option("--seed", type=int, default=0, show_default=True, hel
 def model_options(command: Command) -> Command:
     """Adds the options that say which model to train, and how to read its text."""
     options = [
-        click.option("--model", type=click.Choice(NAMES), default=NAMES[0], show_default=True),
+        click.option(
+            "--model", type=click.Choice(TRAINABLE), default=TRAINABLE[0], show_default=True
+        ),
         click.option("--order", type=int, help="The longest n-gram."),
         click.option("--classes", type=int, help="aggregate: the number of classes."),
         click.option("--preset", help="recommended: 'accurate' spends longer on each model."),

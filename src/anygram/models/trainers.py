@@ -17,8 +17,6 @@ from anygram.models.loading import is_arpa_name
 from anygram.models.saving import Rounding, check_destination
 from anygram.training.run.job import TrainOptions
 
-NAMES = TRAINABLE
-
 
 class Trained(NamedTuple):
     """A model, and what saving it reported."""
@@ -47,7 +45,7 @@ def train_file(
     ARPA holds no tokeniser, so words that go into it are kept verbatim, as `lmplz` keeps them.
     """
     options = dict(options or {})
-    inputs = [*corpus_files(corpus), *map(options.get, ("valid", "vocabulary", "words", "unit"))]
+    inputs = [*corpus_files(corpus), *map(options.get, ("valid", "vocabulary", "words"))]
     check_destination(path, *inputs, keep_text=keep_text, quantize=quantize)
     if options.get("max_size") is not None and (keep_text or is_arpa_name(path)):
         raise OptionError("max_size is the size of a model file with no text; for ARPA, use prune")

@@ -145,7 +145,7 @@ def training_job(source: Any, options: TrainOptions, recipe: object = None) -> I
     check_scratch(parent)
     if options.get("checkpoint") is not None:
         check_path("checkpoint", options.get("checkpoint"))
-    _tidy(parent and os.fspath(parent))
+    _tidy(None if parent is None else os.fspath(parent))
     scratch = Scratch(parent)
     with disk_errors(), ExitStack() as stack:
         stack.callback(scratch.remove)
