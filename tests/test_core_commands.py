@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import anygram as ag
+from anygram.models.trainers import notes
 
 
 @pytest.fixture(autouse=True)
@@ -41,7 +42,7 @@ def folder(english, tmp_path, monkeypatch):
 def test_train_eval_and_info_agree_with_python(run, options, train):
     model = train("train.txt")
     result = run("train", "train.txt", "-o", "out.anygram", *options.split())
-    assert result == (0, "", f"saved {model!r}\n")
+    assert result == (0, "", "\n".join([f"saved {model!r}", *notes(model), ""]))
     status, out, err = run("eval", "out.anygram", "test.txt", "--json")
     assert (status, json.loads(out), err) == (0, model.evaluate("test.txt")._asdict(), "")
     model.save("python.anygram")
