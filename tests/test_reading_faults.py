@@ -1,5 +1,6 @@
 """Files that are not what their reader first takes them for, and ones that are merely unusual."""
 
+import bz2
 import gzip
 import io
 import lzma
@@ -89,11 +90,15 @@ def test_a_damaged_line_is_named_or_skipped_and_counted(saved):
         assert lines_of(read(path, skip_malformed=True)) == ["café", "thé"]
 
 
-def test_every_stream_of_a_compressed_file_is_read(saved, tmp_path):
-    first, second = (lzma.compress(f"{line}\n".encode()) for line in LINES)
-    assert lines_of(read(saved(first + bytes(1 << 17) + second + bytes(4), "a.xz"))) == LINES
+@pytest.mark.parametrize("module", [lzma, bz2, gzip])
+def test_every_stream_of_a_compressed_file_is_read(saved, module):
+    first, second = (module.compress(f"{line}\n".encode()) for line in LINES)
+    assert lines_of(read(saved(first + bytes(1 << 17) + second + bytes(4), "a"))) == LINES
     with pytest.raises(FileError):
-        read(saved(first + b"anything else at all", "b.xz"))
+        read(saved(first + b"anything else at all", "b"))
+
+
+def test_zstd_may_begin_with_a_frame_to_skip(saved, tmp_path):
     with xopen(tmp_path / "a.zst", "wb", threads=0) as stream:
         stream.write(TEXT.encode())
     skippable = b"\x50\x2a\x4d\x18\4\0\0\0abcd"

@@ -260,7 +260,8 @@ def _listed_symbols(path: str | os.PathLike[str], options: ReadOptions, unit: Un
     if options.get("separator") or options.get("group"):
         symbols = list(filter(None, map(str.strip, text.split("\n"))))
     else:
-        if re.fullmatch(r"(?:[ \t]*+\S++[ \t]++[0-9]++\s*\n)++", text):  # with ids or counts
+        numbered = re.fullmatch(r"(?:[ \t]*+\S++[ \t]++[0-9]++\s*\n)++", text)
+        if numbered and re.search(r"[^\s0-9-]", text):  # each word with its id or its count
             text = re.sub(r"[ \t][0-9]++[ \t]*\n", "\n", text)
         symbols = re.findall(r"(?a)\S+" if "verbatim" in unit.options else r"\S+", text)
     if unit.name == "char" and re.search(r"(?m)^[^\S\n]+$", text):

@@ -6,7 +6,7 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
@@ -37,7 +37,11 @@ _COMPRESSED = {
 _UNPACK = "unpack it, and name its folder"
 # The start of a file that is not text, what it is, and the remedy.
 _FOREIGN = (
-    (rb"PK(?:\x03\x04|\x05\x06)", "a zip archive or an office document", f"{_UNPACK}, or save it as text"),
+    (
+        rb"PK(?:\x03\x04|\x05\x06)",
+        "a zip archive or an office document",
+        f"{_UNPACK}, or save it as text",
+    ),
     (rb"(?s).{257}ustar[\0 ]", "a tar archive", _UNPACK),
     (rb"7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18|\]\0\0|\x1f\x9d", "an archive", "unpack it"),
     (rb"\x93NUMPY", "a NumPy array", "pass numpy.load(name) in Python"),
@@ -98,25 +102,29 @@ def open_binary(path: FileName) -> Iterator[BinaryIO]:
 
 def _decompressed(stream: BinaryIO, kind: str) -> Any:
     if kind == "xz":
-        return io.BufferedReader(_XzStreams(stream))
+        from lzma import LZMADecompressor
+
+        return io.BufferedReader(_Streams(stream, LZMADecompressor))
+    if kind == "bz2":
+        from bz2 import BZ2Decompressor
+
+        return io.BufferedReader(_Streams(stream, BZ2Decompressor))
     from xopen import xopen
 
     return xopen(stream, "rb", threads=0, format=kind)
 
 
-class _XzStreams(io.RawIOBase):
-    """The format allows zeros between streams, which `lzma.open` takes for the end of the file."""
+class _Streams(io.RawIOBase):
+    """All the streams of a file. `lzma.open` and `bz2.open` stop in silence at zeros between."""
 
-    def __init__(self, source: BinaryIO) -> None:
-        self.source = source
+    def __init__(self, source: BinaryIO, new_decoder: Callable[[], Any]) -> None:
+        self.source, self.new_decoder = source, new_decoder
         self.decoder: Any = None
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        from lzma import LZMADecompressor
-
         data = b""
         while not data:
             if self.decoder is None or self.decoder.eof:
@@ -124,7 +132,7 @@ class _XzStreams(io.RawIOBase):
                 while not (block := block.lstrip(b"\0")):
                     if not (block := self.source.read(1 << 16)):
                         return 0
-                self.decoder = LZMADecompressor()
+                self.decoder = self.new_decoder()
             elif not self.decoder.needs_input:
                 block = b""
             elif not (block := self.source.read(1 << 16)):
