@@ -43,6 +43,7 @@ def tune(tmp_path):
         b"RIFF\0\0\0\0RMIDdata\0\0\0\0" + midi(notes([60, 62, 64])),
         midi(b"\0\x90\x3c\x50\x60\x3e\x50\x60\x40\x50"),
         midi(named("Backing Vocals") + notes([80, 81]), named("lead_vox") + notes([60, 62, 64])),
+        midi(notes([60, 62, 64]), named("Harmony") + notes([80, 81])),
         midi(named("A Sad Melody") + b"\0\x91\x28\x50" + notes([60, 62, 64]) + notes([99], 9)),
     ],
 )

@@ -20,6 +20,7 @@ def test_ccnet_matches_its_definition():
         drawn = [chr(rng.choice([rng.randrange(0xD800), rng.randrange(0xE000, 0x30000)]))]
         text = "".join(rng.choices(awkward + drawn * 20, k=8))
         assert ccnet(text) == normalised(text), ascii(text)
+    assert ccnet("\u302e\u1b44") == "\u1b44\u302e"  # NFD reorders marks that are kept
 
 
 def test_training_takes_the_normaliser():

@@ -7,7 +7,7 @@ from anygram._core.text.lexicon cimport MISSING
 
 import numpy as np
 
-from anygram._core.text.spelling import NATS
+from anygram._core.text.spelling import NATS as _NATS
 
 
 def finish(const uint32_t[::1] ids, const uint32_t[::1] mapping, uint32_t[::1] out):
@@ -32,7 +32,7 @@ def finish(const uint32_t[::1] ids, const uint32_t[::1] mapping, uint32_t[::1] o
     oov_array = np.empty(missing, np.int64)
     cost_array = np.empty(missing, np.float64)
     cdef double[::1] costs = cost_array
-    cdef double nats = NATS
+    cdef double nats = _NATS
     cdef int64_t[::1] starts = start_array
     cdef int64_t[::1] oov = oov_array
     sequences = missing = 0

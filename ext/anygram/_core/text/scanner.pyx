@@ -21,7 +21,7 @@ from anygram._core.text.spelling cimport Speller
 
 import numpy as np
 
-from anygram._core.text.spelling import NATS
+from anygram._core.text.spelling import NATS as _NATS
 
 cdef enum:
     WORDS = 0
@@ -30,7 +30,7 @@ cdef enum:
     LMPLZ = 3  # words, as KenLM's trainer cuts them: NUL parts them, and VT and FF do not
     DROPPED = 0x20000000  # in a table: the byte is no symbol at all
 
-cdef double NATS_A_UNIT = NATS
+cdef double NATS_A_UNIT = _NATS
 cdef object empty = np.empty
 cdef object ID_TYPE = np.dtype(np.uint32)
 
