@@ -193,6 +193,15 @@ def test_the_pilot_never_sees_what_is_held_out():
     assert np.exp(pilot) < 0.005 < 0.05 < np.exp(final)
 
 
+def test_copied_text_is_learned_once(english):
+    def cost(times):
+        trained = ag.Recurrent.train(english[0][:200] * times, members=1, epochs=5)
+        test = trained.tokenizer.corpus(english[1])
+        return -np.log(trained.probabilities(test)[test.ids > END]).mean()
+
+    assert cost(30) < cost(1) + 0.2
+
+
 def test_symbols_past_the_limit_share_one_stand_in(lines, monkeypatch):
     monkeypatch.setattr(lesson_module, "MOST_SYMBOLS", 50)
     trained = ag.Recurrent.train(lines, members=1, epochs=1)

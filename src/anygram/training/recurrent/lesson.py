@@ -24,7 +24,7 @@ TABLES = 0.4
 class Lesson(NamedTuple):
     """Small enough to send to each task: the large arrays are as `Job.share` gives them."""
 
-    ids: Array | FileArray  # the text without the held-out blocks, and then those
+    ids: Array | FileArray  # the text without the held-out blocks, then those; copies are blanked
     weights: Array | FileArray  # of each id, out of 255
     held_from: int  # where the held-out blocks begin
     held: Ids  # the first of those, with no stand-ins
@@ -62,6 +62,8 @@ def prepare(job: Job, ids: Ids, size: int, recipe: Recipe, edges: Offsets | None
     rest = text[: len(text) - len(held)]
     whole = symbol_counts(ids, size)
     frequencies = unigram(whole - symbol_counts(held, size))
+    repeats.blank_copies(text, -np.log(np.where(frequencies > 0, frequencies, 1)))
+    held = text[len(rest) :][:FITTED].copy()
     traits, weights = symbol_traits(rest, frequencies), repeats.weights(text, recipe.repeat_power)
     stand_ins = _stand_ins(frequencies)
     for piece in pieces(text, COUNTED) if size > MOST_SYMBOLS else ():
@@ -71,7 +73,7 @@ def prepare(job: Job, ids: Ids, size: int, recipe: Recipe, edges: Offsets | None
         job.share(text),
         job.share(weights),
         len(rest),
-        held[:FITTED],
+        held,
         stand_ins,
         tuple(job.share(array) for array in (pairs**TABLES).arrays()),
         pairs.column_totals(),
