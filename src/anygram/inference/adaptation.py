@@ -62,13 +62,13 @@ CONSTANTS: dict[str, Any] = {
 # How a recurrent model goes on learning, by AdaGrad. What was trained on more text moves less.
 HABITS: dict[str, float] = {
     "run": 12,  # symbols between steps
-    "row_rate": 0.6,
-    "node_rate": 0.08,
+    "row_rate": 1.0,
+    "node_rate": 0.14,
     "row_inertia": 90_000,  # a symbol's sum of squares starts at 1 + this * its frequency
     "node_inertia": 90_000,  # and a node's at 1 + this / its rank
     "carry": 0.6,  # the share of the state that passes to the next sequence
     "topic_rate": 0.3,  # of a row that is added to every symbol's, and soon fades
-    "topic_decay": 0.1,
+    "topic_decay": 0.06,
 }
 
 
