@@ -56,15 +56,18 @@ class LogitsProcessor:
     A model that was trained with the generator's own tokeniser scores every token. Any other
     scores the text, without its case and punctuation, that each of the `top` tokens would make;
     the rest get the least of those scores. `LanguageModel` explains `unk_score_offset`.
+
+    The weights are light because a generator knows the language already: heavier ones led Whisper
+    to invent fluent text for speech that it could not make out.
     """
 
     def __init__(
         self,
         model: Any,
         tokenizer: Any,
-        alpha: float = 0.3,
-        beta: float = 1.0,
-        unk_score_offset: float = -2.0,
+        alpha: float = 0.1,
+        beta: float = 0.5,
+        unk_score_offset: float = 0.0,
         top: int = 16,
     ) -> None:
         self.language_model = ctc.LanguageModel(model, None, alpha, beta, unk_score_offset)
