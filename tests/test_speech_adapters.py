@@ -150,7 +150,9 @@ def test_a_logits_processor_adds_up_to_the_score(english, tokenizer, kind):
         changed = processor(torch.tensor([ids[:place]] * 2), scores)
         assert changed[0, 5] == -math.inf and not changed.isnan().any()
         total += changed[1, ids[place]].item() - 1
-    assert total == pytest.approx(0.5 * model.score(sentences).sum(), rel=1e-4)
+    # Only a model of the generator's own tokens has a say in where a text ends.
+    wanted = sum(kenlm.Model(model).score(one, eos=kind == "its own") for one in sentences)
+    assert total == pytest.approx(0.5 * math.log(10) * wanted, rel=1e-4)
 
 
 def test_flashlight_scores_as_with_kenlm(model, arpa, lines, tmp_path):
