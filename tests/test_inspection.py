@@ -13,7 +13,7 @@ from reference import context_tree
 import anygram as ag
 from anygram._core.predict import entropy as baseline
 from anygram.inference import entropy
-from anygram.models.pitman_yor import STOP_PRIOR, frozen
+from anygram.models.pitman_yor import frozen
 from anygram.models.tree import TreeModel
 from anygram.symbols import END, START, UNKNOWN
 from anygram.training.run.job import training_job
@@ -135,7 +135,7 @@ def test_orders_match_the_reference(models):
 def sampled_and_frozen(source, sweeps=200, **options):
     """The share of sweeps that each token spent at each depth, and the model that they made."""
     with training_job(source, options) as job:
-        sampler = Sampler(Forest(job, Text.of(job), None), STOP_PRIOR, 0)
+        sampler = Sampler(Forest(job, Text.of(job), None), (0.25, 2), 0)
         shares = np.zeros((len(job.corpus.ids), 25))
 
         def tally(shard):
@@ -159,7 +159,7 @@ def test_training_text_gets_the_samplers_posterior(english, unit, count):
     assert found.posterior.sum(axis=1) == pytest.approx(1, abs=1e-5)
     capped = found.posterior @ np.arange(found.posterior.shape[1])
     assert np.abs(capped - shares @ np.arange(25)).mean() < 0.2
-    assert kept_in.expected.mean() > found.expected.mean() + 1
+    assert kept_in.expected.mean() > found.expected.mean() + 0.5  # leaves end after two symbols
 
 
 def test_training_text_is_recognised(english, models):
@@ -192,7 +192,7 @@ def test_phrases_match_an_enumeration(english, models, least, shortest, top):
     tree, ids = context_tree.nodes(model), model.tokenizer.corpus(english[0][:2500]).ids.tolist()
     counts = Counter(tuple(ids[i : i + n]) for n in range(1, 6) for i in range(len(ids) - n + 1))
     masses = {
-        gram: context_tree.joint(model, tree, gram[:-1], gram[-1])[-1] * tree[gram[:-1]][1]
+        gram: context_tree.cohesion(model, tree, gram[:-1], gram[-1])
         for gram, count in counts.items()
         if count >= least
         and len(gram) >= shortest

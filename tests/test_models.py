@@ -57,7 +57,10 @@ def texts(english):
 
 def test_the_presets_are_tested_with_all_their_parts(trained):
     assert trained("recommended").parts
-    assert isinstance(trained("accurate"), ag.Mixture)
+    assert (
+        trained("accurate").parts[0].settings["width"]
+        > trained("recommended").parts[0].settings["width"]
+    )
 
 
 @pytest.mark.parametrize("start", [True, False])
@@ -108,9 +111,11 @@ def test_evaluation_follows_from_the_scores(model, english):
 
 def test_predictions_are_the_top_of_the_distribution(model):
     mass, best = model.distribution("if the"), model.predict("if the", top=7)
-    assert [p for _, p in best] == pytest.approx(np.sort(mass)[::-1][:7], rel=1e-12)
+    assert [p for _, p in best] == pytest.approx(
+        np.sort(mass)[::-1][:7], rel=1e-6
+    )  # a base works in floats
     for word, p in best:
-        assert mass[model.vocabulary.index(word)] == pytest.approx(p, rel=1e-12)
+        assert mass[model.vocabulary.index(word)] == pytest.approx(p, rel=1e-6)
 
 
 def test_threads_do_not_change_scores(model, english):

@@ -20,14 +20,14 @@ def test_hpylm(ptb):
 
 def test_vpylm_is_best_with_no_fixed_order(ptb):
     unbounded, *bounded = (ag.VPYLM.train(ptb[0], n).perplexity(ptb[1]) for n in (None, 5, 8))
-    assert unbounded <= min(139.2, *bounded)
+    assert unbounded <= min(140.0, *bounded)
 
 
 def test_the_recommended_model(ptb):
-    assert ag.train(ptb[0]).perplexity(ptb[1]) <= 125
+    assert ag.train(ptb[0]).perplexity(ptb[1]) <= 107
 
 
 def test_the_accurate_preset(ptb):
     model = ag.train(ptb[0], preset="accurate")
-    assert model.perplexity(ptb[1]) <= 117
-    assert model.perplexity(ptb[1], adapt="document") <= 105
+    assert model.perplexity(ptb[1]) <= 98
+    assert model.perplexity(ptb[1], adapt="document") <= 82

@@ -142,7 +142,7 @@ class Traced:
         self.sampler.hold_out(self.split.edges)
         self.sampler.run(4, 0)
         self.positions, counts = self.sampler.trace(order or calibration.LEVELS)
-        self.held = calibration.HeldOut(counts, len(self.corpus.vocabulary))
+        self.held = calibration.HeldOut(counts, len(self.corpus.vocabulary), Selection())
         self.base = ag.KneserNey.train(random_corpus(8, 20, 10), 2)
         self.below = self.split.probabilities(self.base.predictor, self.positions)
 
@@ -158,7 +158,7 @@ def test_calibration_has_the_likelihood_of_the_frozen_tree(order, shard_size, wi
     settings, arrays = freeze(
         sampler.forest, last_sample(sampler, fitted.hyper), Selection(rounded=False)
     )
-    settings["base_weight"] = fitted.base_weight
+    settings |= {"base_weight": fitted.base_weight, "gate": fitted.gate.tolist()}
     model = TreeModel(traced.corpus.tokenizer, settings, arrays, [traced.base] * with_base)
     expected = traced.split.probabilities(model.predictor, traced.positions[traced.held.rows])
     assert len(expected) > 200
@@ -173,11 +173,12 @@ def test_calibration_slopes_match_finite_differences(with_base):
 
     def at(shifts):
         """Discounts and the weight move on the logit scale, and the others on the log scale."""
-        hyper = np.exp(start + hyper_table(shifts[:-1].reshape(-1, 4)))
+        hyper = np.exp(start + hyper_table(shifts[:-4].reshape(-1, 4)))
         hyper[:, 0] /= 1 + hyper[:, 0]
-        return traced.held._likelihood(hyper, 1 / (1 + np.exp(-shifts[-1])), below)
+        weight = calibration.MOST_BASE_WEIGHT / (1 + np.exp(-shifts[-4])) * with_base
+        return traced.held._likelihood(hyper, weight, shifts[-3:] + 0.3, below)
 
-    steps = 1e-5 * np.eye(4 * (tied + 1) + 1)
+    steps = 1e-5 * np.eye(4 * (tied + 1) + 4)
     differences = np.array([(at(step)[0] - at(-step)[0]) / 2e-5 for step in steps])
     assert np.abs(differences[4:16]).max(axis=1).min() > 1e-3
     np.testing.assert_allclose(at(0 * steps[0])[1], differences, rtol=1e-4, atol=1e-6)

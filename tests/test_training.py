@@ -284,7 +284,7 @@ BAD_OPTIONS = {
     },
     "vpylm": {
         "order": [0, INF],
-        "stop_prior": [1, (1,), (0, 1), (1, NAN), (INF, 1), "ab", None],
+        "stop_prior": [1, (1,), (0, 1), (1, NAN), (INF, 1), "ab"],
         "threads": [0, -1, NAN, 1.5],
         "oder": [3],
     },

@@ -5,7 +5,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from itertools import chain, islice
 from pathlib import Path
@@ -105,6 +105,25 @@ def thread_map(
     finally:
         stops[-1].set()
         pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def beside(work: Callable[[], Result], threads: int) -> Iterator[Callable[[], Result]]:
+    """Starts work while the block runs, and yields a function that waits for its result.
+
+    With one thread, the work is done only when that is called.
+    """
+    if threads == 1:
+        yield work
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    stops = (*getattr(_worker, "stops", ()), threading.Event())
+    with ThreadPoolExecutor(1, initializer=setattr, initargs=(_worker, "stops", stops)) as pool:
+        try:
+            yield pool.submit(work).result
+        finally:
+            stops[-1].set()
 
 
 def heed_stop() -> None:

@@ -12,7 +12,8 @@
 #endif
 
 #if defined(__GNUC__) || defined(__clang__)
-#define anygram_prefetch(address) __builtin_prefetch(address)
+/* Without the empty statement, GCC deletes the calls of a function that only prefetches. */
+#define anygram_prefetch(address) do { __builtin_prefetch(address); __asm__ volatile(""); } while (0)
 #elif defined(ANYGRAM_SSE2)
 #define anygram_prefetch(address) _mm_prefetch((const char *)(address), _MM_HINT_T0)
 #else

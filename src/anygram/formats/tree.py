@@ -12,7 +12,7 @@ PADDING = np.zeros(PADDING_BYTES, np.uint8)
 
 
 class Shape(NamedTuple):
-    """The setting `tree` of a model. cells.pxd explains the fields from `key_bytes` to `tallied`."""
+    """The setting `tree` of a model. cells.pxd explains the fields up to `tallied`."""
 
     key_bytes: int
     leaf_depth: int = 0
@@ -20,6 +20,7 @@ class Shape(NamedTuple):
     weighted: bool = False
     pointing: bool = False
     replaces: bool = False
+    retuned: bool = False
     tallied: bool = False
     root: int = 0  # its address
     stops_early: bool = False  # whether a context may end before the longest match

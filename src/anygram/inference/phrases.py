@@ -14,11 +14,12 @@ from anygram.symbols import BREAK, MAX_CONTEXT, RESERVED
 
 MOST = 10_000_000
 SHARED_WORDS, SHARED_LETTERS = 3, 6  # the stretch that makes two phrases overlap
+ALIKE = 1.5  # the ratio of counts within which two phrases are about as common
 PAGE_CELLS = 1 << 22  # ids of the candidates held at once, unless more phrases are asked for
 
 
 class Phrase(NamedTuple):
-    """`probability` is p(last symbol, its context is the others | the others)."""
+    """`probability` is that the last symbol follows the others, and owes that to all of them."""
 
     text: str
     probability: float
@@ -58,8 +59,7 @@ def phrases(
 
     # Candidates come in pages, best first. A tree of format 1 has no counts, but has its text.
     found: list[Phrase] = []
-    taken: set[tuple[str, ...]] = set()
-    span = SHARED_WORDS if tokenizer.rules.separator else SHARED_LETTERS
+    taken = _Taken(SHARED_WORDS if tokenizer.rules.separator else SHARED_LETTERS)
     page, bound = 16 * top + 256, (math.inf, 0)
     while len(found) < top:
         page = min(page, max(top, PAGE_CELLS // max_length))
@@ -73,9 +73,7 @@ def phrases(
             counts = learned.occurrences(rows.ravel(), lasts, lengths)[lengths.cumsum() - 1]
         for i in np.flatnonzero(counts >= min_count):
             symbols = tuple(tokenizer.vocabulary.symbols(rows[i, -lengths[i] :]))
-            stretches = [symbols[j : j + span] for j in range(len(symbols) - span + 1)]
-            if overlapping or taken.isdisjoint(stretches):
-                taken.update(stretches)
+            if overlapping or taken.admit(symbols, int(counts[i])):
                 text = _joined(tokenizer, symbols)
                 found.append(Phrase(text, float(masses[i]), int(counts[i]), symbols))
             if len(found) == top:
@@ -84,6 +82,32 @@ def phrases(
             break
         page, bound = 8 * page, (masses[-1], cells[-1])
     return found
+
+
+class _Taken:
+    """The stretches of the phrases listed so far."""
+
+    def __init__(self, span: int) -> None:
+        self.span = span
+        self.counts: dict[tuple[str, ...], list[int]] = {}
+
+    def admit(self, symbols: tuple[str, ...], count: int) -> bool:
+        """Takes a phrase, unless it shares a stretch with one.
+
+        A shorter stretch is enough if the two are about as common: they are of one passage.
+        """
+        long, short = (
+            [symbols[i : i + span] for i in range(len(symbols) - span + 1)]
+            for span in (self.span, self.span - 1)
+        )
+        others = (other for stretch in short for other in self.counts.get(stretch, ()))
+        if any(map(self.counts.__contains__, long)) or any(
+            max(count, other) <= ALIKE * min(count, other) for other in others
+        ):
+            return False
+        for stretch in long + short:
+            self.counts.setdefault(stretch, []).append(count)
+        return True
 
 
 def _joined(tokenizer: Tokenizer, symbols: tuple[str, ...]) -> str:

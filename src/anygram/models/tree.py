@@ -96,9 +96,7 @@ class TreeModel(Model):
 
     def info(self) -> dict[str, Any]:
         info = {name: value for name, value in super().info().items() if name not in _INTERNAL}
-        parts = {"parts": info.pop("parts")} if "parts" in info else {}
-        holds = "n-grams, and its training text" if "text" in self.arrays else "n-grams, no text"
-        return {**info, "holds": holds, **parts}
+        return info
 
     def _rewritten(self, shape: Shape, rounding: "Rounding | None" = None) -> Frozen | None:
         from anygram._core.predict.rewriting import Rounding, geometric_codebook, rewrite

@@ -95,10 +95,13 @@ def _copies(index: RepeatIndex, runs: Repeats, related: bool, start: int = 0) ->
 
     line = offsets.searchsorted((runs.start + runs.stop) // 2, "right")
     whole = lengths >= (1 - MOST_EDITED) * (offsets[line] - offsets[line - 1])
+    if related:  # relatives share long runs, and only a whole record is a copy
+        long &= whole
     short = counted & ~long & ~_within(runs, runs.where(long))
     rest = size - start - _covered(runs.where(long & counted))
     if _covered(runs.where(short)) < SHREDDED_SHARE * rest:
         short &= whole
+    short &= whole | (not related)
     short &= times <= _most_copies(times[short], lengths[short], rest)
 
     formulaic = index.repeating(*_union(*runs.where(long | short)[:2])) > FORMULAIC

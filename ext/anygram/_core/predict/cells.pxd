@@ -14,7 +14,7 @@ from anygram._core.predict.text cimport Text
 
 cdef enum:
     WINDOW = 16  # keys compared at once; a table of no more is a plain list, a longer one is hashed
-    PADDING = 80  # bytes after the last node, since a header or a window may be read past it
+    PADDING = 96  # bytes after the last node, since a header or a window may be read past it
     BLOCK = 32  # hashed records are followed by a running total of `own` for each BLOCK slots
     LONG = 0xFFF  # in place of a node's three sizes, which then follow as 32-bit words
     CODES = 256
@@ -34,6 +34,7 @@ cdef struct Layout:
     bint weighted  # a leaf begins with the code of its customers; otherwise it has one
     bint pointing  # a leaf holds a position in the training text, not symbols
     bint replaces  # as in ARPA, a record replaces the backed-off value; floats are fourth roots
+    bint retuned  # a header ends with the stop that the evidence gave, before any tuning
     bint tallied  # a node ends with its count, and those of its commonest records
 
 cdef struct Cells:
@@ -64,6 +65,7 @@ cdef struct Node:
     const float* codebook
     double backoff  # the weight of the parent's distribution
     float stop  # the probability that a context which reaches this node ends here
+    float ending  # the same, by the evidence
     float scale  # of the records' codes
 
 
@@ -170,6 +172,8 @@ cdef inline bint read_node(
         node.scale, node.codebook = load_float(at), cells.codebook + CODES * depth
         node.backoff, node.stop = load_float(at + 4), node.scale * (style == FULL)
         at += 8
+    node.ending = cells.chances[at[0]] if cells.layout.retuned else node.stop
+    at += cells.layout.retuned
     if cells.layout.replaces:
         node.backoff = fourth_power(node.backoff)
     node.records.width, node.children.width = weight_bytes(style), distance_bytes(shape >> 2 & 3)

@@ -23,6 +23,7 @@ cdef struct Context:
     double customers  # in a leaf
     double backoff
     double stop
+    double ending  # the stop that context lengths are reported by
 
 cdef struct Cursor:
     # Goes through a context's records, or through its children.
@@ -60,6 +61,7 @@ cdef inline void weigh_leaf(const Cells* cells, Context* context) noexcept nogil
         context.stop = (customers * (1 - cells.tail_pass) + hyper[2]) / (
             customers + hyper[2] + hyper[3]
         )
+    context.ending = 0.5 if cells.layout.retuned else context.stop  # a leaf holds no evidence
     if cells.layout.replaces:
         context.own = fourth_power(load_float(
             leaf_body(cells, context)
@@ -77,7 +79,7 @@ cdef inline bint open_context(
     if place.leaf == 0:
         if place.address >= cells.size or not node_of(cells, context, &node):
             return False
-        context.backoff, context.stop = node.backoff, node.stop
+        context.backoff, context.stop, context.ending = node.backoff, node.stop, node.ending
         return True
     if depth > cells.layout.leaf_depth:
         return False

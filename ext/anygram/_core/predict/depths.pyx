@@ -33,7 +33,7 @@ cdef inline void read_path(
     for k in range(levels.depth + 1):
         if not find_own(&tree.cells, path.contexts + k, symbol, levels.own + k):
             levels.own[k] = 0
-        levels.backoff[k], levels.stop[k] = path.contexts[k].backoff, path.contexts[k].stop
+        levels.backoff[k], levels.stop[k] = path.contexts[k].backoff, path.contexts[k].ending
 
 
 cdef inline void infer(Levels* levels) noexcept nogil:

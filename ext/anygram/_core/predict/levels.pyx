@@ -70,7 +70,7 @@ cdef class Level:
         with nogil:
             for i in range(self.places.shape[0]):
                 if self.open(i, &context, &cursor):
-                    stop[i] = context.stop if most_children(&cursor) else 1
+                    stop[i] = context.ending if most_children(&cursor) else 1
                     count[i] = occurrences(&cursor, False)
         return stops, counts.view(np.int64)
 

@@ -64,7 +64,7 @@ cdef class Migration:
             if records[i].key < self.symbols:
                 self.writer.add_record(records[i].key, self.linear(records[i].own), 0)
         self.writer.close(
-            older, mark, Header(EXACT, depth, self.linear(node.backoff), node.stop, 0, 0)
+            older, mark, Header(EXACT, depth, self.linear(node.backoff), node.stop, 0, 0, 0)
         )
 
 

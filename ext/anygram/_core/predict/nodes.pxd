@@ -17,6 +17,7 @@ cdef struct Header:
     double stop
     double scale  # of COUNTS
     uint64_t occurrences
+    double ending  # if the layout is retuned
 
 cdef struct Leaf:
     symbol_t symbol  # that followed

@@ -18,7 +18,7 @@ from anygram._core.predict.cells cimport (
 )
 
 cdef enum:
-    HEADER_BYTES = 22  # at most
+    HEADER_BYTES = 23  # at most
     NUMBER_BYTES = 10  # at most, of a number in a tally
 
 cdef struct Entry:
@@ -98,14 +98,14 @@ cdef class NodeWriter:
         cdef Py_ssize_t i
         for i in range(children.shape[0]):
             self.graft(<symbol_t>children[i, 0], children[i, 1])
-        self.close(0, 0, Header(EXACT, 0, 1, 0, 0, 0))
+        self.close(0, 0, Header(EXACT, 0, 1, 0, 0, 0, 0))
 
     def add_node(self, symbol_t older, const symbol_t[:] symbols, const double[:] owns, backoff):
         """Writes a context of one symbol that has no children."""
         cdef Py_ssize_t i
         for i in range(min(symbols.shape[0], owns.shape[0])):
             self.add_record(symbols[i], owns[i], 0)
-        self.close(older, self.mark(), Header(EXACT, 1, backoff, 0, 0, 0))
+        self.close(older, self.mark(), Header(EXACT, 1, backoff, 0, 0, 0, 0))
 
     def finish(self):
         """Hands over the bytes, and the (symbol, address) rows of the nodes that have no parent."""
@@ -314,6 +314,7 @@ cdef void write_node(
         at = put(put(at, chance_code(header.backoff), 1), chance_code(header.stop), 1)
     else:
         at = put_float(at, sqrt(sqrt(header.backoff)) if writer.layout.replaces else header.backoff)
+    at = put(at, chance_code(header.ending), writer.layout.retuned)
 
     at = put_keys(at, children, count, child_slots, size, width)
     for i in range(count):

@@ -1,4 +1,9 @@
-"""Finds the n-grams with the greatest p(symbol, depth | context), depth first through a tree."""
+"""Finds a tree's firmest phrases, depth first.
+
+A context u of k symbols and a symbol w score p(depth >= k | u) * (p_k(w) - p_(k-1)(w)): the
+probability that w comes next and owes that to all of u. It is Mochihashi and Sumita's
+p(w, depth | u), less what a shorter context explains, so a phrase with any word before it is none.
+"""
 
 cimport cython
 from libc.stdint cimport int64_t, uint64_t
@@ -8,7 +13,7 @@ import numpy as np
 from anygram._core.common cimport BREAK, END, MAX_CONTEXT, START, UNKNOWN, symbol_t
 from anygram._core.heap cimport Entry, clear, is_worse, offer, sort_best
 from anygram._core.predict.contexts cimport (
-    Context, Cursor, Place, most_children, next_child, next_record, occurrences, open_context,
+    Context, Cursor, Place, next_child, next_record, occurrences, open_context,
     open_root, start_cursor,
 )
 from anygram._core.predict.tree cimport Tree, extend
@@ -37,7 +42,7 @@ cdef class Finder:
             return self.boundaries
         return self.unknown or symbol != UNKNOWN
 
-    cdef int offer_record(self, const Cursor* cursor, symbol_t symbol, double stop) noexcept nogil:
+    cdef int offer_record(self, const Cursor* cursor, symbol_t symbol, double reach) noexcept nogil:
         cdef symbol_t* here = self.phrase + MAX_CONTEXT + 1
         cdef uint64_t count = occurrences(cursor, True)
         cdef int k, depth = cursor.context.depth
@@ -45,15 +50,17 @@ cdef class Finder:
             return 0
         here[0], here[-depth - 1] = symbol, BREAK
         cdef double p = self.tree.first_level(here, symbol)
-        if p < 0:
+        if p == -1:
             return -1
+        cdef double shorter = p
         for k in range(1, depth + 1):
-            p = extend(self.tree, self.path + k, symbol, p)
+            shorter, p = p, extend(self.tree, self.path + k, symbol, p)
+        p = reach * (p - shorter)
         cdef int64_t place = cursor.context.place.address + cursor.slot
         cdef int64_t row = self.filled if self.best[0].key < 0 else self.best[0].key % self.top
         if (
-            is_worse(Entry(stop * p, place), self.bound)
-            and offer(self.best, self.top, Entry(stop * p, place * self.top + row))
+            is_worse(Entry(p, place), self.bound)
+            and offer(self.best, self.top, Entry(p, place * self.top + row))
         ):
             self.filled += row == self.filled
             self.counts[row] = count
@@ -72,22 +79,22 @@ cdef class Finder:
         self.room -= 1
         if occurrences(&cursor, False) < self.least_count:
             return 0
-        cdef bint last = most_children(&cursor) == 0 or (depth > 0 and here[-depth] == START)
-        cdef double stop = reach if last else reach * context.stop
-        if depth >= self.least_depth and stop > 0 and stop >= self.best[0].value:
+        cdef double onward = reach * (1 - context.ending)
+        cdef bint last = depth > 0 and here[-depth] == START
+        if depth >= self.least_depth and reach >= self.best[0].value:
             while next_record(&cursor, &symbol, &own):
-                if stop * (own + context.backoff) >= self.best[0].value and self.allows(symbol):
-                    if self.offer_record(&cursor, symbol, stop) < 0:
+                if reach * own >= self.best[0].value and self.allows(symbol):
+                    if self.offer_record(&cursor, symbol, reach) < 0:
                         return -1
         cursor.slot = 0
         while depth < self.most_depth and not last and next_child(&cursor, &symbol, &place):
-            if place.leaf or reach - stop < self.best[0].value or self.room < 0:
+            if place.leaf or onward < self.best[0].value or self.room < 0:
                 break
             if self.allows(symbol) and open_context(
                 &self.tree.cells, place, depth + 1, self.path + depth + 1
             ):
                 here[-depth - 1] = symbol
-                if self.visit(depth + 1, reach - stop) < 0:
+                if self.visit(depth + 1, onward) < 0:
                     return -1
         return 0
 

@@ -124,7 +124,7 @@ cdef class Rewriter:
         start_cursor(&self.tree.cells, context, &cursor)
         cdef Header header = Header(
             NARROW if self.rounding == ADDED else EXACT, depth, context.backoff, context.stop, 0,
-            occurrences(&cursor, False),
+            occurrences(&cursor, False), context.ending,
         )
         if self.rounding == REPLACING:
             self.plan_rounding(depth)

@@ -108,7 +108,7 @@ cdef class Tabled:
         for i in range(level.first_record[row], level.first_record[row + 1]):
             writer.add_record(level.records[i].symbol, linear(level.records[i].log10), 0)
         if level.backoffs[row] != 0 or not writer.is_empty(mark):
-            writer.close(older, mark, Header(EXACT, depth, linear(level.backoffs[row]), 0, 0, 0))
+            writer.close(older, mark, Header(EXACT, depth, linear(level.backoffs[row]), 0, 0, 0, 0))
 
     def write(self, NodeWriter writer not None, symbol_t first, symbol_t stop):
         """Writes the subtrees of a range of latest symbols."""

@@ -335,12 +335,12 @@ cdef class Tree(Predictor):
         cdef Path path
         cdef double p = self.first_level(here, here[0]), reach = 1, total = 0, stop
         cdef int k
-        if p < 0:
+        if p == -1:
             return -1
         self.walk(here, &path)
         for k in range(path.depth + 1):
             p = extend(self, path.contexts + k, here[0], p) if k else p
-            stop = reach * path.contexts[k].stop if k < path.depth else reach
+            stop = reach * path.contexts[k].ending if k < path.depth else reach
             posterior[k] = stop * p
             reach, total = reach - stop, total + posterior[k]
         for k in range(path.depth + 1):

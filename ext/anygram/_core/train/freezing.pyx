@@ -42,6 +42,7 @@ cdef class Freezer:
     cdef NodeWriter writer
     cdef const symbol_t[::1] history
     cdef const Hyper* hyper
+    cdef Hyper reported  # the stop prior by which a retuned tree reports lengths
     cdef const double[:, ::1] sums  # by dish: customers, and tables
     cdef const float[:, ::1] visits  # by context: stops and passes; empty for a fixed order
     cdef const float[::1] survivals
@@ -215,14 +216,16 @@ cdef class Freezer:
     cdef Py_ssize_t visit(self, Py_ssize_t index, Above above) noexcept nogil:
         """Writes a context's subtree, and returns the index of the context after it."""
         cdef const Context* context = &self.shard.contexts[index]
-        cdef Header header = Header(EXACT, context.depth, 1, 0, 0, self.occurrences(context))
+        cdef Header header = Header(EXACT, context.depth, 1, 0, 0, self.occurrences(context), 0)
         cdef Py_ssize_t i, child = index + 1, mark = self.writer.mark()
         cdef const uint64_t* graft
         if self.variable:
             header.stop = stop_chance(
-                self.hyper + context.depth, self.shard.endings[index],
+                self.hyper + context.depth,
+                0.5 if self.writer.layout.retuned else self.shard.endings[index],
                 self.scale * self.visits[index, 0], self.scale * self.visits[index, 1],
             )
+            header.ending = stop_chance(&self.reported, self.shard.endings[index], 0, 0)
         if context.depth == 1:
             above.after_rare = header.occurrences < self.selection.rare and context.symbol != START
         cdef Above below = Above(
@@ -250,7 +253,7 @@ cdef class Freezer:
 def freeze(
     Shard shard, NodeWriter writer, const symbol_t[::1] history, const double[:, ::1] sums,
     const float[:, ::1] visits, const float[::1] survivals, int samples, const double[:, ::1] hyper,
-    const uint32_t[::1] prune, Selection selection, int max_depth,
+    const uint32_t[::1] prune, Selection selection, int max_depth, tuple reported,
     const uint64_t[:, ::1] grafts, const int64_t[::1] first_graft, double[::1] unigram,
 ):
     """Writes a shard's own contexts. Returns its home's leaves, n-grams by depth, and a weight.
@@ -265,6 +268,7 @@ def freeze(
     ngrams = np.zeros(MAX_CONTEXT + 1, np.int64)
     freezer.shard, freezer.writer, freezer.history = shard, writer, history
     freezer.hyper, freezer.prune, freezer.selection = <const Hyper*>&hyper[0, 0], prune, selection
+    freezer.reported.alpha, freezer.reported.beta = reported
     freezer.sums, freezer.visits, freezer.survivals = sums, visits, survivals
     freezer.scale, freezer.variable = 1.0 / samples, visits.shape[0] > 0
     freezer.counted, freezer.max_depth = writer.codebook is not None, max_depth

@@ -1,4 +1,13 @@
-"""One sweep of the collapsed Gibbs sampler over a shard: each token's depth, then its seat."""
+"""One sweep of the collapsed Gibbs sampler over a shard: each token's depth, then its seat.
+
+With a token taken out, a restaurant of c customers at t tables gives its symbol (Teh 2006)
+
+    p_k = (c_w - d t_w + (strength + d t) p_(k-1)) / (strength + c),
+
+and its depth is k with probability in proportion to p_k q_k prod_(j < k) (1 - q_j), where q is a
+context's chance of stopping (Mochihashi and Sumita 2007). It then sits at an old table or a new
+one by the two terms of p_k, and a new table sends a customer one level up.
+"""
 
 from libc.math cimport log
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
@@ -10,6 +19,7 @@ from anygram._core.rng cimport Rng, seeded, uniform
 from anygram._core.train.seating cimport new_table_weight, old_table_weight, seat, unseat
 from anygram._core.train.shard cimport (
     HELD_OUT, UNSEATED, Bin, Context, Dish, Hyper, Restaurant, Shard, Token, deepest, own_levels,
+    stop_chance,
 )
 
 cdef enum:
@@ -21,13 +31,20 @@ cdef struct Chain:
     uint32_t contexts[LEVELS]
     Restaurant* restaurants[LEVELS]
     Dish* dishes[LEVELS]
+    const float* endings  # by context
     double old[LEVELS]  # of the dish's tables
     double new[LEVELS]  # of a new table
     double joint[LEVELS]  # p(symbol, depth <= k)
 
-ctypedef fused Order:  # a compile-time switch: char for a fixed order, int for a variable one
-    char
-    int
+cdef enum FixedOrder:
+    FIXED
+
+cdef enum VariableOrder:
+    VARIABLE
+
+ctypedef fused Order:  # a switch at compile time, so that each model has its own loops
+    FixedOrder
+    VariableOrder
 
 
 cdef inline void locate(
@@ -56,7 +73,7 @@ cdef inline void tally(
     cdef int alone = change * ((level > token.dish_depth) & (level <= depth))
     restaurant.customers += alone
     restaurant.tables += alone
-    if Order is int:
+    if Order is VariableOrder:
         # A token at the end of its span did not choose to stop there.
         restaurant.stops += change * ((level == depth) & (level < token.span))
         restaurant.passes += change * (level < depth)
@@ -83,24 +100,31 @@ cdef inline double leave_and_predict(
         p = (chain.old[level] + chain.new[level]) * (
             1 / (hyper[level].strength + restaurant.customers)
         )
-        if Order is int:
-            stop = reach * ((restaurant.stops + hyper[level].alpha) / (
-                restaurant.stops + restaurant.passes + hyper[level].alpha + hyper[level].beta
-            ))
+        if Order is VariableOrder:
+            stop = reach * stop_chance(
+                hyper + level, chain.endings[chain.contexts[level]], restaurant.stops,
+                restaurant.passes,
+            )
             joint, reach = joint + stop * p, reach - stop
             chain.joint[level] = joint
-    if Order is int:
+    if Order is VariableOrder:
         # Deeper restaurants are empty without this token, so they all predict as the last one does.
         p = joint + reach * p
         chain.joint[deepest(token)] = p
     return p
 
 
-cdef inline int first_depth(const Token* token, const Hyper* hyper, Rng* rng) noexcept nogil:
-    """A draw from the prior, below the root. In an empty tree the posterior would keep tokens
-    shallow, and they take dozens of sweeps to sink."""
-    cdef int depth = min(1, <int>token.span), last = deepest(token)
-    while depth < last and uniform(rng) * (hyper.alpha + hyper.beta) > hyper.alpha:
+cdef inline int first_depth(
+    const Chain* chain, const Token* token, const Hyper* hyper, Rng* rng
+) noexcept nogil:
+    """A draw from the prior, and below the root unless that is known to end contexts.
+
+    In an empty tree the posterior would keep tokens shallow, and they take dozens of sweeps to sink.
+    """
+    cdef int depth = min(<int>(chain.endings[0] <= 0.5), <int>token.span), last = deepest(token)
+    while depth < last and uniform(rng) > stop_chance(
+        hyper, chain.endings[chain.contexts[depth]], 0, 0
+    ):
         depth += 1
     return depth
 
@@ -117,7 +141,7 @@ cdef inline int settle(
     cdef float* visit
     for level in range(token.context_depth + 1):
         depth += (chain.joint[level] <= drawn * total) & (level < token.span)
-        tally(chain.restaurants[level], token, level, depth, 1, <int>0)
+        tally(chain.restaurants[level], token, level, depth, 1, VARIABLE)
         if visits:
             passing, own = max(1 - chain.joint[level] * scale, 0.0), level - token.dish_depth
             visit = visits + 2 * <Py_ssize_t>chain.contexts[level]
@@ -144,6 +168,7 @@ cdef double sweep_tokens(
     cdef int depth, level
     cdef double p, product = 1, log_likelihood = 0
     start_chain(&chain, restaurants)
+    chain.endings = &shard.endings[0]
     for i in range(count):
         token, depth = tokens[i], depths[i]
         if i + 8 < count:
@@ -154,7 +179,9 @@ cdef double sweep_tokens(
             locate(&chain, &token, contexts, restaurants, dishes)
             if depth == UNSEATED:
                 p = leave_and_predict(&chain, &token, -1, hyper, base, order)
-                depth = token.context_depth if Order is char else first_depth(&token, hyper, &rng)
+                depth = token.context_depth
+                if Order is VariableOrder:
+                    depth = first_depth(&chain, &token, hyper, &rng)
                 for level in range(token.context_depth + 1):
                     tally(chain.restaurants[level], &token, level, depth, 1, order)
                 depths[i] = depth
@@ -162,10 +189,10 @@ cdef double sweep_tokens(
                 level = min(depth, <int>token.dish_depth)
                 while unseat(chain.restaurants[level], chain.dishes[level], bins, &rng) and level:
                     level -= 1
-                if Order is char and not measure:
+                if Order is FixedOrder and not measure:
                     token.context_depth = token.dish_depth  # below that, it would sit as it sat
                 p = max(leave_and_predict(&chain, &token, depth, hyper, base, order), 1e-200)
-                if Order is int:
+                if Order is VariableOrder:
                     depth = depths[i] = settle(&chain, &token, p, uniform(&rng), visits, survivals)
                 elif measure:
                     for level in range(token.dish_depth + 1, token.context_depth + 1):
@@ -182,7 +209,7 @@ cdef double sweep_tokens(
                 product *= max(p, 1e-200)
                 if product < 1e-100:
                     log_likelihood, product = log_likelihood + log(product), 1
-        if Order is int:
+        if Order is VariableOrder:
             survivals += own_levels(&token) if visits else 0
     return log_likelihood + log(product)
 
@@ -206,22 +233,23 @@ def sweep(
     with nogil:
         if variable:
             result = sweep_tokens(
-                shard, rows, base, rng, measure, visit_sums, survival_sums, <int>0
+                shard, rows, base, rng, measure, visit_sums, survival_sums, VARIABLE
             )
         else:
-            result = sweep_tokens(shard, rows, base, rng, measure, NULL, NULL, <char>0)
+            result = sweep_tokens(shard, rows, base, rng, measure, NULL, NULL, FIXED)
     return result
 
 
-def trace(Shard shard, int levels):
+def trace(Shard shard, int levels, const uint32_t[::1] dishes, const uint32_t[::1] contexts):
     """The positions of the held-out tokens, and the counts that predict them.
 
     Counts are by token and depth: the dish's customers and tables, then the restaurant's
-    customers, tables, stops and passes.
+    customers, tables, stops and passes; and the occurrences of the dish and
+    of the context, of which the last two arguments have all.
     """
     cdef Py_ssize_t[::1] held = np.flatnonzero(np.asarray(shard.depths) == HELD_OUT)
     positions = np.empty(held.shape[0], np.int64)
-    counts = np.zeros((held.shape[0], levels, 6), np.float32)
+    counts = np.zeros((held.shape[0], levels, 8), np.float32)
     cdef float[:, :, ::1] out = counts
     cdef long long[::1] where = positions
     cdef Chain chain
@@ -239,6 +267,8 @@ def trace(Shard shard, int levels):
             if level <= token.dish_depth:
                 out[i, level, 0] = chain.dishes[level].customers
                 out[i, level, 1] = chain.dishes[level].tables
+                out[i, level, 6] = dishes[chain.dishes[level] - &shard.dishes[0]]
             out[i, level, 2], out[i, level, 3] = restaurant.customers, restaurant.tables
             out[i, level, 4], out[i, level, 5] = restaurant.stops, restaurant.passes
+            out[i, level, 7] = contexts[chain.contexts[level]]
     return positions, counts

@@ -17,6 +17,7 @@ def freeze(
     prune: Ids,
     selection: Mapping[str, Any],
     max_depth: int,
+    reported: tuple[float, float],
     grafts: Array,
     first_graft: Offsets,
     unigram: Floats,

@@ -22,6 +22,7 @@ class Estimate(NamedTuple):
     samples: int = 1
     tail_pass: float = 1.0
     variable: bool = False  # whether contexts may end early
+    reported: tuple[float, float] | None = None  # the stop prior for lengths, if `hyper` is tuned
     prune: Sequence[int] = (0,)  # by depth, the last holding from there on
     prepare: Callable[[Shard], None] | None = None  # fills a shard's sums, if sampling has not
     codebook: Array | None = None  # for whole counts: by depth, each count less its discount
@@ -114,6 +115,7 @@ def _order(forest: Forest, estimate: Estimate, selection: Selection) -> _Order:
         leaf_depth=leaf_depth,
         leaf_tail=min(leaf_depth, selection.leaf_tail),
         weighted=estimate.variable,
+        retuned=estimate.reported is not None,
         tallied=True,
         stops_early=estimate.variable,
         closed_depth=0 if selection.worth or selection.rare else closed_depth,
@@ -143,7 +145,7 @@ def _freeze_shard(
     leaves, ngrams, backoff = freezing.freeze(
         shard.view(), writer, opened(order.history), shard.sums, shard.visits, shard.survivals,
         estimate.samples, estimate.hyper, _thresholds(estimate.prune), order.selection._asdict(),
-        order.max_depth, grafts, firsts, unigram,
+        order.max_depth, estimate.reported or (1, 1), grafts, firsts, unigram,
     )  # fmt: skip
     cells, nodes = writer.finish()
     nodes = np.pad(nodes, ((0, 0), (0, 2)), constant_values=BREAK)

@@ -10,6 +10,7 @@ from anygram.symbols import BREAK, START, Floats, Ids, Offsets
 from anygram.training.copies import without_copies
 
 BLOCKS = 24  # few and long, since text right beside the training text is too easy
+SHORTEST = 120  # tokens in a block
 MOST = 60_000  # tokens held out of a corpus
 MOST_GIVEN = 200_000  # tokens used of a text given for the purpose
 FRACTION = 12
@@ -72,6 +73,7 @@ class Split(NamedTuple):
 
 
 def _blocks(length: int, held: int) -> Offsets:
-    size = held // BLOCKS
-    starts = (2 * np.arange(BLOCKS) + 1) * length // (2 * BLOCKS) - size // 2
+    blocks = min(max(held // SHORTEST, 1), BLOCKS)
+    size = held // blocks
+    starts = (2 * np.arange(blocks) + 1) * length // (2 * blocks) - size // 2
     return np.column_stack([np.maximum(starts, 1), starts + size]).ravel()

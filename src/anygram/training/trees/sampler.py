@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anygram._core.train import census, gibbs, hyperparameters, merging
+from anygram._core.train import census, evidence, gibbs, hyperparameters, merging
 from anygram.errors import check_callback
 from anygram.symbols import MAX_CONTEXT, Array, Floats, Ids, Offsets
 from anygram.training.trees.forest import Forest
@@ -173,6 +173,7 @@ def _visits(shard: Shard) -> Array:
 def _borrow(shard: Shard, ancestors: Shard | None) -> None:
     if ancestors is not None:
         merging.borrow(shard.view(), ancestors.view(), shard.lineage, shard.links)
+        shard.endings[: len(shard.lineage)] = ancestors.endings[shard.lineage]
 
 
 def _add_sample(shard: Shard, variable: bool) -> None:
@@ -214,7 +215,7 @@ def _hold_out(shard: Shard, edges: Offsets) -> int:
 
 def _trace(shard: Shard, ancestors: Shard | None, levels: int) -> tuple[Offsets, Array]:
     _borrow(shard, ancestors)
-    return gibbs.trace(shard.view(), levels)
+    return gibbs.trace(shard.view(), levels, *evidence.seated(shard.view()))
 
 
 def _release(shard: Shard) -> None:
