@@ -57,7 +57,7 @@ def joint(model, tree, context, symbol):
 
 
 def cohesion(model, tree, context, symbol):
-    """The probability of reaching a context, times what its oldest symbol adds to the prediction."""
+    """The probability of reaching a context, times what its oldest symbol adds."""
     reaches = np.cumprod([1, *(1 - tree[context[k:]][1] for k in range(len(context), 0, -1))])
     shorter, whole = (joint(model, tree, u, symbol)[-1] for u in (context[1:], context))
     return whole - reaches[-1] * shorter / reaches[-2]

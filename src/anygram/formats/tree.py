@@ -20,6 +20,7 @@ class Shape(NamedTuple):
     weighted: bool = False
     pointing: bool = False
     replaces: bool = False
+    nested: bool = True
     retuned: bool = False
     tallied: bool = False
     root: int = 0  # its address

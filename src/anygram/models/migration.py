@@ -25,6 +25,7 @@ def upgraded(
     shape = Shape.for_vocabulary(size)._replace(
         leaf_depth=leaf_depth,
         leaf_tail=leaf_depth,
+        nested=not settings.get("logarithmic"),
         weighted=bool(leaf_depth),
         pointing=bool(leaf_depth),
         replaces=settings.pop("logarithmic", False),

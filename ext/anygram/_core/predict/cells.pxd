@@ -34,6 +34,7 @@ cdef struct Layout:
     bint weighted  # a leaf begins with the code of its customers; otherwise it has one
     bint pointing  # a leaf holds a position in the training text, not symbols
     bint replaces  # as in ARPA, a record replaces the backed-off value; floats are fourth roots
+    bint nested  # a symbol with a record in a context has one in each shorter context
     bint retuned  # a header ends with the stop that the evidence gave, before any tuning
     bint tallied  # a node ends with its count, and those of its commonest records
 
@@ -145,7 +146,9 @@ cdef inline uint32_t total_count(uint32_t slots) noexcept nogil:
     return (slots + <uint64_t>BLOCK - 1) // BLOCK * (slots > WINDOW)
 
 
-cdef inline const uint8_t* value_at(const Table* table, uint64_t slot, int key_bytes) noexcept nogil:
+cdef inline const uint8_t* value_at(
+    const Table* table, uint64_t slot, int key_bytes
+) noexcept nogil:
     return table.keys + <uint64_t>table.slots * key_bytes + slot * table.width
 
 

@@ -2,7 +2,7 @@
 # level at a time, and asks for the memory of all before it reads that of any.
 
 cdef enum:
-    BATCH = 64
+    BATCH = 96
 
 ctypedef fused Key:  # the type of the tree's symbols, so that each gets its own loops
     uint8_t
@@ -23,7 +23,8 @@ cdef struct Descent:
     const symbol_t* here
     symbol_t symbol
     symbol_t older  # the next symbol of the context, or BREAK
-    uint32_t record_home, child_home
+    uint32_t record, child  # the slots that are being sought
+    bint sought  # whether the symbol can have a record here
     int depth  # of the node
 
 
@@ -42,10 +43,22 @@ cdef inline void take(
     descent.current.floor *= backoff
 
 
-cdef inline void prefetch_window(const Table* table, uint32_t home, int key_bytes) noexcept nogil:
+cdef inline void prefetch_keys(const Table* table, uint32_t home, int key_bytes) noexcept nogil:
     prefetch(table.keys + <uint64_t>home * key_bytes)
-    prefetch(table.keys + <uint64_t>home * key_bytes + WINDOW * key_bytes - 1)
-    prefetch(value_at(table, home + 2, key_bytes))
+    prefetch(table.keys + (<uint64_t>home + WINDOW) * key_bytes - 1)
+
+
+cdef inline bint locate(
+    const Table* table, symbol_t symbol, uint32_t* slot, int key_bytes
+) noexcept nogil:
+    """Moves a slot from a symbol's home to its entry, and asks for the value, if there is one."""
+    slot[0] = find_slot(table, symbol, slot[0], key_bytes)
+    cdef bint found = slot[0] < table.slots
+    prefetch(<const uint8_t*>(
+        <size_t>value_at(table, slot[0], key_bytes) & -<size_t>found
+        | <size_t>table & ~-<size_t>found
+    ))
+    return found
 
 
 cdef void score_batch(
@@ -54,13 +67,14 @@ cdef void score_batch(
     """`out` holds the base's probabilities, if there is a base."""
     cdef Descent descents[BATCH]
     cdef Descent* going[BATCH + 1]
+    cdef Descent* seeking[BATCH + 1]
     cdef Descent* ended[BATCH + 1]  # those that found no child, and may find a leaf
     cdef Descent* descent
     cdef const Cells* cells = &tree.cells
     cdef Node root
-    cdef int i, depth = 0, goers = 0, kept, ends = 0, key_bytes = sizeof(Key)
-    cdef uint32_t slot, leaf_width = leaf_bytes(&cells.layout, 1)
-    cdef bint found, deeper
+    cdef int i, depth = 0, goers = 0, seekers, finders, kept, ends = 0, key_bytes = sizeof(Key)
+    cdef uint32_t leaf_width = leaf_bytes(&cells.layout, 1)
+    cdef bint found
     read_node(cells, cells.root, 0, leaf_width, key_bytes, &root)
     for i in range(count):
         descent = descents + i
@@ -69,6 +83,7 @@ cdef void score_batch(
             continue
         descent.here, descent.symbol, descent.older = here + i, symbols[i], here[i - 1]
         descent.address, descent.node.stop = tree.firsts[descent.older], root.stop
+        descent.sought = True
         prefetch(&tree.unigrams[descent.symbol])
         if descent.address < cells.size:
             prefetch(cells.data + descent.address)
@@ -78,75 +93,69 @@ cdef void score_batch(
             descent.node, descent.depth, ended[ends] = root, 0, descent
             ends += 1
 
+    # Queues are always written and then kept or not, since a branch would be a coin toss.
     while goers:
-        # Queues are always written and then kept or not, since a branch would be a coin toss.
-        kept, depth = 0, depth + 1
+        kept, seekers, depth = 0, 0, depth + 1
         leaf_width = leaf_bytes(&cells.layout, depth + 1)
-        for descent in going[:goers]:
+        for descent in going[:goers]:  # read the nodes, and ask for their keys
             if tree.stops_early:
                 pass_on(descent, descent.node.stop)
-            going[kept] = descent
             if not read_node(cells, descent.address, depth, leaf_width, key_bytes, &descent.node):
                 continue
-            kept += 1
-            found = descent.older != START
-            descent.older = descent.here[-depth - found] if depth < cells.max_depth else <symbol_t>BREAK
-            descent.older = descent.older if found else <symbol_t>BREAK
-            descent.record_home = home_slot(descent.symbol, descent.node.records.slots)
-            descent.child_home = home_slot(descent.older, descent.node.children.slots)
-            prefetch_window(&descent.node.records, descent.record_home, key_bytes)
-            prefetch_window(&descent.node.children, descent.child_home, key_bytes)
-        goers = 0
-        for descent in going[:kept]:
-            slot = find_slot(&descent.node.records, descent.symbol, descent.record_home, key_bytes)
-            found = slot < descent.node.records.slots
-            slot = min(slot, descent.record_home | -<uint32_t>found)  # a slot that is at hand
-            take(
-                cells, descent, descent.node.backoff,
-                masked(own_at(cells, &descent.node, slot, key_bytes), found), found,
-            )
-            slot = find_slot(&descent.node.children, descent.older, descent.child_home, key_bytes)
-            deeper = descent.older != BREAK
-            found = (slot < descent.node.children.slots) & deeper
-            slot = min(slot, descent.child_home | -<uint32_t>found)
-            descent.address = child_place(
-                cells, descent.address, &descent.node, slot, key_bytes
-            ).address
-            found &= descent.address < cells.size
-            descent.address &= -<uint64_t>found
-            prefetch(cells.data + descent.address)
-            prefetch(cells.data + descent.address + 48)
+            descent.current.own *= descent.node.backoff
+            descent.current.floor *= descent.node.backoff
+            descent.record = home_slot(descent.symbol, descent.node.records.slots * descent.sought)
+            prefetch_keys(&descent.node.records, descent.record, key_bytes)
+            seeking[seekers] = descent
+            seekers += descent.sought
+            if depth < cells.max_depth:
+                found = descent.older != START
+                descent.older, descent.depth = descent.here[-depth - found], depth
+                descent.child = home_slot(descent.older, descent.node.children.slots)
+                prefetch_keys(&descent.node.children, descent.child, key_bytes)
+                going[kept] = descent
+                kept += found & (descent.older != BREAK)
+
+        goers = finders = 0
+        for descent in going[:kept]:  # compare the keys, and ask for the values
+            found = locate(&descent.node.children, descent.older, &descent.child, key_bytes)
             going[goers] = ended[ends] = descent
-            descent.depth = depth
             goers += found
-            ends += deeper & (not found) & (descent.node.leaves.slots > 0)
+            ends += (not found) & (descent.node.leaves.slots > 0)
+        for descent in seeking[:seekers]:
+            found = locate(&descent.node.records, descent.symbol, &descent.record, key_bytes)
+            descent.sought, seeking[finders] = found | (not cells.layout.nested), descent
+            finders += found
+
+        kept, goers = goers, 0
+        for descent in going[:kept]:  # read the values, and ask for the next nodes
+            descent.address = child_place(
+                cells, descent.address, &descent.node, descent.child, key_bytes
+            ).address
+            if descent.address < cells.size:
+                prefetch(cells.data + descent.address)
+                prefetch(cells.data + descent.address + 24)
+                going[goers] = descent
+                goers += 1
+        for descent in seeking[:finders]:
+            take(cells, descent, 1, own_at(cells, &descent.node, descent.record, key_bytes), True)
 
     for descent in ended[:ends]:
-        descent.child_home = home_slot(descent.older, descent.node.leaves.slots)
-        prefetch_window(&descent.node.leaves, descent.child_home, key_bytes)
+        descent.child = home_slot(descent.older, descent.node.leaves.slots)
+        prefetch_keys(&descent.node.leaves, descent.child, key_bytes)
     kept = 0
     for descent in ended[:ends]:
-        slot = find_slot(&descent.node.leaves, descent.older, descent.child_home, key_bytes)
-        descent.child_home, ended[kept] = slot, descent
-        kept += slot < descent.node.leaves.slots
+        ended[kept] = descent
+        kept += locate(&descent.node.leaves, descent.older, &descent.child, key_bytes)
     for descent in ended[:kept]:
         enter_leaf(cells, descent)
     for i in range(count):
         out[i] = 1 if is_boundary(symbols[i]) else finish(tree, descents + i, symbols[i], out[i])
 
 
-cdef inline double masked(double value, bint keep) noexcept nogil:
-    """The value or zero, with no branch, even if it is not a number."""
-    cdef uint64_t bits
-    memcpy(&bits, &value, 8)
-    bits &= -<uint64_t>keep
-    memcpy(&value, &bits, 8)
-    return value
-
-
 cdef inline void enter_leaf(const Cells* cells, Descent* descent) noexcept nogil:
     cdef int depth = descent.depth + 1
-    cdef Place place = leaf_place(cells, &descent.node, descent.child_home, depth)
+    cdef Place place = leaf_place(cells, &descent.node, descent.child, depth)
     cdef Context leaf
     cdef symbol_t older
     if not open_context(cells, place, depth, &leaf):

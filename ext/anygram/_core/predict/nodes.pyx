@@ -260,7 +260,7 @@ cdef uint8_t* put_records(
         elif style != FULL:
             own = header.scale * coded_mass(&writer.codebook[header.depth, 0], <uint32_t>own)
         total += fourth_power(own) if writer.layout.replaces else own
-    for block in range(block, total_count(slots)):
+    for _ in range(block, total_count(slots)):
         totals = put_float(totals, total)
     return totals
 
@@ -296,8 +296,8 @@ cdef void write_node(
         choice += 1
     cdef uint64_t width = distance_bytes(choice)
     if writer.failed or reserve(&writer.cells, (
-        HEADER_BYTES + NUMBER_BYTES + child_slots * (size + width) + leaf_slots * (size + leaf_width)
-        + record_slots * (size + 8 + 2 * NUMBER_BYTES)
+        HEADER_BYTES + NUMBER_BYTES + child_slots * (size + width)
+        + leaf_slots * (size + leaf_width) + record_slots * (size + 8 + 2 * NUMBER_BYTES)
     ), 1) < 0:
         writer.failed = True
         return

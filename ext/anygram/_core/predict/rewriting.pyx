@@ -69,7 +69,9 @@ cdef class Rewriter:
         cdef double own, weight = 1
         for depth in range(depth, 0, -1):
             if find_own(&self.tree.cells, self.path + depth, symbol, &own):
-                return weight * (self.rounded[depth].scale * self.decoded(depth, own) if after else own)
+                if after:
+                    own = self.rounded[depth].scale * self.decoded(depth, own)
+                return weight * own
             weight *= self.rounded[depth].backoff if after else self.path[depth].backoff
         return weight * self.tree.unigrams[symbol]
 

@@ -80,7 +80,9 @@ cdef class Tabled:
             leaf.length, level = leaf.length + 1, level + 1
         return False
 
-    cdef void visit(self, NodeWriter writer, symbol_t older, int depth, uint32_t row) noexcept nogil:
+    cdef void visit(
+        self, NodeWriter writer, symbol_t older, int depth, uint32_t row
+    ) noexcept nogil:
         cdef const Level* level = self.levels + depth
         cdef const Child* first = level.children + level.first_child[row]
         cdef const Child* end = level.children + level.first_child[row + 1]

@@ -34,7 +34,7 @@ cdef class Tree(Predictor):
     cdef int closed_depth
     cdef const double[::1] unigrams
     cdef const double[::1] unigram_totals
-    cdef const uint64_t[::1] firsts  # the address of each symbol's node at depth 1, or one too large
+    cdef const uint64_t[::1] firsts  # by symbol: its node at depth 1, or an address too large
     cdef object arrays  # keeps what `cells` points into
 
     # Finds the contexts of `here` that the tree holds.

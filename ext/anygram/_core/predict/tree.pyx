@@ -9,7 +9,6 @@ cimport cython
 from libc.math cimport INFINITY, expf, log10, logf
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
-from libc.string cimport memcpy
 
 import numpy as np
 
@@ -311,9 +310,11 @@ cdef class Tree(Predictor):
 
     cdef int step(self, const symbol_t* here, double* value, int* matched) noexcept nogil:
         cdef Path path
-        cdef symbol_t symbol = here[0] if here[0] != START or self.scores_start else <symbol_t>UNKNOWN
+        cdef symbol_t symbol = here[0]
         cdef double own
         cdef int depth = 0
+        if symbol == START and not self.scores_start:
+            symbol = UNKNOWN
         if matched or symbol == START:
             self.walk(here, &path)
             depth = path.depth
@@ -377,7 +378,8 @@ cdef class Tree(Predictor):
                 if not read_node(cells, addresses[i], depth, 0, key_bytes, nodes + i):
                     nodes[i].children = Table(cells.data, 0, 1)
                 slot = home_slot(older_than(heres[i], depth), nodes[i].children.slots)
-                prefetch_window(&nodes[i].children, slot, key_bytes)
+                prefetch_keys(&nodes[i].children, slot, key_bytes)
+                prefetch(value_at(&nodes[i].children, slot, key_bytes))
             for i in range(count):
                 older = older_than(heres[i], depth)
                 slot = find(&nodes[i].children, older, key_bytes)

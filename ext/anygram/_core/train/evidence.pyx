@@ -20,7 +20,7 @@ from anygram._core.train.shard cimport HELD_OUT, Context, Shard, Token
 cdef enum:
     SPREADS = 4
 
-# Concentrations, for each distinct symbol of the context: from children unlike it to nearly the same.
+# Concentrations, for each distinct symbol of the context: from children unlike it to nearly alike.
 cdef double[SPREADS] CONCENTRATIONS = [0.125, 1, 8, 64]
 
 
@@ -50,7 +50,6 @@ def seated(Shard shard):
     cdef const Token* token
     cdef Py_ssize_t i
     cdef uint32_t index
-    cdef int depth
     with nogil:
         for i in range(shard.contexts.shape[0]):
             context = &shard.contexts[i]
@@ -63,11 +62,11 @@ def seated(Shard shard):
             if shard.depths[i] == HELD_OUT:
                 token = &shard.tokens[i]
                 index = token.dish
-                for depth in range(token.dish_depth, shard.borrowed - 1, -1):
+                for _ in range(token.dish_depth, shard.borrowed - 1, -1):
                     dishes[index] -= 1
                     index = shard.dishes[index].parent
                 index = token.context
-                for depth in range(token.context_depth, shard.borrowed - 1, -1):
+                for _ in range(token.context_depth, shard.borrowed - 1, -1):
                     contexts[index] -= 1
                     index = shard.contexts[index].parent
     return by_dish, by_context

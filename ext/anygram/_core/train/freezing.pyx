@@ -130,7 +130,9 @@ cdef class Freezer:
                     customers += self.survival(i, context.depth + 1)
                 i += 1
             dish = &self.shard.dishes[token.dish]
-            if token.leaf == BREAK or (i == first + 1 and self.is_rare(token.dish, token.dish_depth)):
+            if token.leaf == BREAK:
+                continue
+            if i == first + 1 and self.is_rare(token.dish, token.dish_depth):
                 continue
             if not self.helps(
                 customers * (1 - hyper.discount) / (hyper.strength + max(customers, 1.0)), 1, 1,

@@ -119,7 +119,7 @@ cdef inline int first_depth(
 ) noexcept nogil:
     """A draw from the prior, and below the root unless that is known to end contexts.
 
-    In an empty tree the posterior would keep tokens shallow, and they take dozens of sweeps to sink.
+    In an empty tree the posterior would keep tokens shallow, for dozens of sweeps.
     """
     cdef int depth = min(<int>(chain.endings[0] <= 0.5), <int>token.span), last = deepest(token)
     while depth < last and uniform(rng) > stop_chance(

@@ -2,11 +2,12 @@
 
 cimport cython
 from libc.stdint cimport uint8_t, uint32_t
-from libc.stdlib cimport free, realloc
+from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 import numpy as np
 
+from anygram._core.arrays cimport Buffer, reserve
 from anygram._core.common cimport BREAK, START, SURE_LEVELS, is_boundary, prefetch, symbol_t
 from anygram._core.train.shard cimport Context, Dish, Token
 
@@ -24,23 +25,8 @@ cdef struct Item:
     uint32_t dish
     uint32_t dish_depth
 
-cdef struct Growing:
-    char* data
-    Py_ssize_t count, capacity
 
-
-cdef inline int make_room(Growing* array, Py_ssize_t more, Py_ssize_t itemsize) noexcept nogil:
-    if array.count + more <= array.capacity:
-        return 0
-    cdef Py_ssize_t capacity = 2 * (array.count + more)
-    cdef void* grown = realloc(array.data, capacity * itemsize)
-    if grown == NULL:
-        return -1
-    array.data, array.capacity = <char*>grown, capacity
-    return 0
-
-
-cdef as_bytes(Growing* array, Py_ssize_t itemsize):
+cdef as_bytes(Buffer* array, Py_ssize_t itemsize):
     result = np.empty(array.count * itemsize, np.uint8)
     cdef uint8_t[::1] out = result
     with nogil:
@@ -49,10 +35,11 @@ cdef as_bytes(Growing* array, Py_ssize_t itemsize):
 
 
 @cython.final
+@cython.internal
 cdef class Indexer:
     cdef const symbol_t* history
     cdef Token* tokens
-    cdef Growing contexts, dishes
+    cdef Buffer contexts, dishes
     cdef uint32_t* tally  # by symbol; all zero between uses
     cdef uint32_t* latest_dish  # by symbol
     cdef symbol_t* keys  # by token: the next older symbol of its context
@@ -70,9 +57,9 @@ cdef class Indexer:
         symbol_t symbol, int sure,
     ) noexcept nogil:
         """Adds the context of the items from first to end, and then its descendants."""
-        if make_room(&self.contexts, 1, sizeof(Context)) < 0:
+        if reserve(&self.contexts, 1, sizeof(Context)) < 0:
             return -1
-        if make_room(&self.dishes, end - first, sizeof(Dish)) < 0:
+        if reserve(&self.dishes, end - first, sizeof(Dish)) < 0:
             return -1
         cdef uint32_t index = self.contexts.count, i, size
         cdef Context* context = <Context*>self.contexts.data + index

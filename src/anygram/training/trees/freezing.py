@@ -115,6 +115,7 @@ def _order(forest: Forest, estimate: Estimate, selection: Selection) -> _Order:
         leaf_depth=leaf_depth,
         leaf_tail=min(leaf_depth, selection.leaf_tail),
         weighted=estimate.variable,
+        nested=not selection.worth,
         retuned=estimate.reported is not None,
         tallied=True,
         stops_early=estimate.variable,
