@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from anygram.corpus import Tokenizer
 from anygram.errors import check_integer
 from anygram.formats.atomic import replacing
 from anygram.formats.figures import COLOURS, finished, new_figure
 from anygram.formats.files import FileName
-from anygram.inference.order_plots import MOST_LABELS, check_any, label_symbols
+from anygram.inference.order_plots import MOST_LABELS, check_any, label_symbols, mark_ends
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -17,11 +18,18 @@ if TYPE_CHECKING:
     from anygram.inference.rows.batch import Added, Batch
 
 
-def plot_surprisal(columns: Mapping[str, Any], window: int | None = None) -> "Figure":
-    """Surprisal and entropy along the rows of `surprisal`; of a long text, means over windows."""
+def plot_surprisal(
+    columns: Mapping[str, Any], window: int | None = None, tokenizer: Tokenizer | None = None
+) -> "Figure":
+    """Surprisal and entropy along the rows of `surprisal`; of a long text, means over windows.
+
+    The model's `tokenizer` names the symbols, such as notes.
+    """
     bits, entropy = np.asarray(columns["bits"]), np.asarray(columns["entropy"])
     check_any(len(bits))
     level = "symbol" if "symbol" in columns else "word"
+    symbols = np.asarray(columns[level], object)
+    oov = np.asarray(columns["oov"] if "oov" in columns else np.zeros(len(bits)), bool)
     if window is None:
         window = 1 if len(bits) <= 400 else len(bits) // 200
     starts = np.arange(0, len(bits), check_integer("window", window, 1))
@@ -33,15 +41,18 @@ def plot_surprisal(columns: Mapping[str, Any], window: int | None = None) -> "Fi
     figure, axes = new_figure(max(7.5, 0.2 * len(bits) * labelled), 3.4)
     if labelled:
         axes.bar(middles, np.where(np.isfinite(bits), bits, np.nan), label="surprisal")
-        label_symbols(axes, np.asarray(columns[level]))
+        label_symbols(axes, symbols, oov, tokenizer.rules if tokenizer else None)
     else:
         axes.plot(middles, bits, linewidth=1, label="surprisal")
         axes.set_xlabel(level + f", in means of {window:,}" * (window > 1))
+        mark_ends(axes, symbols)
+        if window == 1 and oov.any():
+            axes.plot(middles[oov], bits[oov], "*", color=COLOURS[3], label="unknown")
     if not np.isnan(entropy).all():
         style = "o" if labelled else "-"
         axes.plot(middles, entropy, style, color=COLOURS[1], ms=4, linewidth=1, label="entropy")
     axes.set_ylabel("bits")
-    figure.legend(loc="outside upper right", ncols=2, frameon=False)
+    figure.legend(loc="outside upper right", ncols=3, frameon=False)
     return finished(figure)
 
 
@@ -56,12 +67,11 @@ def save_surprisal(
             columns = {name: values[batch.order] for name, values in columns.items()}
             columns["symbol"] = np.array(list(map(str, batch.part[0])), object)
         pieces.append(columns)
-    names = {"bits", "entropy", "symbol", "word"} & set(pieces[0])
+    names = {"bits", "entropy", "symbol", "word", "oov"} & set(pieces[0])
     whole = {name: np.concatenate([piece[name] for piece in pieces]) for name in names}
-    if "symbol" in whole and len(whole["bits"]) <= MOST_LABELS:
-        whole["symbol"] = np.array([*map(results[0][0].tokenizer.rules.label, whole["symbol"])])
     scored = ~np.isnan(whole["bits"])
-    save_figure(plot_surprisal({name: whole[name][scored] for name in names}, window), path)
+    whole = {name: values[scored] for name, values in whole.items()}
+    save_figure(plot_surprisal(whole, window, results[0][0].tokenizer), path)
 
 
 def save_figure(figure: "Figure", path: FileName) -> None:

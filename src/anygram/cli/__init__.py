@@ -27,6 +27,7 @@ COMMANDS = {
     "generate": "generate",
     "phrases": "phrases",
     "orders": "orders",
+    "tree": "tree",
     "folds": "folds",
     "classify": "classify",
     "info": "info",

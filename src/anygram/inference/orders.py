@@ -9,6 +9,7 @@ from anygram._core.predict import depths
 from anygram._core.predict.predictor import Predictor
 from anygram.corpus import Corpus, Tokenizer
 from anygram.corpus.options import SourceOptions
+from anygram.corpus.units import Unit
 from anygram.errors import OptionError, check_integer
 from anygram.formats.output import printable
 from anygram.inference.alignment import aligned
@@ -28,7 +29,8 @@ DIGITS = "0123456789abcdefghijklmnopqrstuvwxyz"
 class Orders:
     """A row for each symbol. `posterior[i, k]` is the probability that it had k symbols of context.
 
-    The last column also holds any longer contexts. `left_out` marks training text.
+    The last column also holds any longer contexts. `left_out` marks training text, and `oov` the
+    symbols that the vocabulary lacks.
     """
 
     sequence: Offsets
@@ -37,12 +39,15 @@ class Orders:
     posterior: Array
     expected: Floats
     left_out: Array
+    oov: Array
+    rules: Unit
 
     def __len__(self) -> int:
         return len(self.symbol)
 
     def __getitem__(self, rows: slice | Array) -> "Orders":
-        return Orders(*(column[rows] for column in vars(self).values()))
+        columns = {name: values[rows] for name, values in vars(self).items() if name != "rules"}
+        return Orders(**columns, rules=self.rules)
 
     def __repr__(self) -> str:
         mean = f", mean context length {self.expected.mean():.2f}" if len(self) else ""
@@ -66,7 +71,7 @@ class Orders:
         """A Hinton diagram of the first rows: a square's area is its probability."""
         from anygram.inference.order_plots import hinton
 
-        return hinton(self.posterior, self.symbol)
+        return hinton(self.posterior, self.symbol, self.oov, self.rules)
 
     def plot_histogram(self) -> "Figure":
         from anygram.inference.order_plots import histogram
@@ -98,7 +103,10 @@ def orders(
         predictor, corpus, positions, width, threads, learned, leave_out
     )
     used = np.flatnonzero(posterior.any(axis=0)).max(initial=0) + 1
-    return Orders(**columns, posterior=posterior[:, :used], expected=expected, left_out=left_out)
+    return Orders(
+        **columns, posterior=posterior[:, :used], expected=expected, left_out=left_out,
+        oov=np.isin(positions, corpus.oov), rules=tokenizer.rules,
+    )  # fmt: skip
 
 
 def posteriors(

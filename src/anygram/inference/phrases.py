@@ -74,7 +74,7 @@ def phrases(
         for i in np.flatnonzero(counts >= min_count):
             symbols = tuple(tokenizer.vocabulary.symbols(rows[i, -lengths[i] :]))
             if overlapping or taken.admit(symbols, int(counts[i])):
-                text = _joined(tokenizer, symbols)
+                text = joined(tokenizer, symbols)
                 found.append(Phrase(text, float(masses[i]), int(counts[i]), symbols))
             if len(found) == top:
                 break
@@ -110,8 +110,8 @@ class _Taken:
         return True
 
 
-def _joined(tokenizer: Tokenizer, symbols: tuple[str, ...]) -> str:
+def joined(tokenizer: Tokenizer, symbols: tuple[str, ...]) -> str:
     """As text, with ^ for the start of a sequence and $ for its end."""
-    opens, closes = symbols[0] == RESERVED[1], symbols[-1] == RESERVED[2]
+    opens, closes = symbols[:1] == (RESERVED[1],), symbols[-1:] == (RESERVED[2],)
     inner = tokenizer.join(symbols[opens : len(symbols) - closes])
-    return "^ " * opens + inner + " $" * closes
+    return " ".join(["^"] * opens + [inner] * bool(inner) + ["$"] * closes)
