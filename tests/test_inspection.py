@@ -235,7 +235,7 @@ def test_pictures_and_the_report(run, english, tmp_path):
     test.write_text("\n".join(english[1][:50]), "utf-8")
     assert run("report", "orders", train, test, "--orders", 3, "-o", tmp_path / "r.html")[0] == 0
     page = (tmp_path / "r.html").read_text("utf-8")
-    assert (page.count("<img"), page.count("<td>VPYLM</td>"), page.count("<b>")) == (2, 2, 0)
+    assert (page.count("<img"), page.count(">VPYLM</th>"), page.count("<b>")) == (3, 1, 0)
     ag.VPYLM.train(train).save(model)
     for command, option in ("orders", "--hinton"), ("surprisal", "--plot"):
         assert run(command, model, "--text", "the $x^$", option, tmp_path / "p.png")[0] == 0

@@ -1,4 +1,6 @@
-"""A source with a known context tree, and a plain reading of a frozen tree's depths."""
+"""Sources with known contexts, and a plain reading of a frozen tree's depths."""
+
+from bisect import bisect
 
 import numpy as np
 
@@ -29,6 +31,22 @@ def planted(length, seed):
         depths.append(len(context))
         entropies.append(bits[context])
     return text[4:], np.array(depths), np.array(entropies)
+
+
+def chain(symbols, order, seed, length=100_000, lag_only=False):
+    """A text from a chain whose rows are drawn uniformly, and those rows, in the states' order.
+
+    With `lag_only`, only the oldest symbol of a state matters.
+    """
+    rng, states = np.random.default_rng(seed), symbols**order
+    rows = rng.dirichlet(np.ones(symbols), symbols if lag_only else states)
+    rows = np.repeat(rows, states // len(rows), axis=0)
+    bounds, state, text = rows.cumsum(axis=1)[:, :-1].tolist(), 0, []
+    for level in rng.random(length).tolist():
+        symbol = bisect(bounds[state], level)
+        state = (state * symbols + symbol) % states
+        text.append(chr(ord("a") + symbol))
+    return "".join(text), rows
 
 
 def nodes(model):

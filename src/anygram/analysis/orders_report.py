@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from anygram.analysis.page import Page
+from anygram.analysis.page import Figures, Page
 from anygram.corpus import Corpus, read
 from anygram.errors import InputError, OptionError, check_integer, check_seed
 from anygram.models.additive import Additive
 from anygram.models.kneser_ney import KneserNey
-from anygram.models.pitman_yor import HPYLM, STOP_PRIOR, VPYLM
+from anygram.models.pitman_yor import HPYLM, VPYLM
 from anygram.progress import track
 from anygram.symbols import MAX_ORDER, RESERVED
 
@@ -23,8 +23,7 @@ _NAMES = {KneserNey: "Kneser-Ney", HPYLM: "HPYLM", VPYLM: "VPYLM"}
 class Row(NamedTuple):
     order: int | None
     model: str
-    perplexity: float
-    perplexity_excluding_oov: float
+    perplexity: float  # of the known symbols
     nodes: int
     seconds: float
 
@@ -33,7 +32,7 @@ def compare(
     train: Corpus,
     test: Corpus,
     orders: Sequence[int],
-    stop_prior: tuple[float, float],
+    stop_prior: tuple[float, float] | None,
     seed: int,
     threads: int | None,
 ) -> tuple[list[Row], VPYLM]:
@@ -52,7 +51,7 @@ def compare(
         model = kind.train(train, order, threads=threads, progress=False, **options)
         seconds, result = time.perf_counter() - began, model.evaluate(test, threads=threads)
         nodes = sweeps[-1].nodes if sweeps else rows[-1].nodes  # Kneser-Ney has HPYLM's contexts
-        row = Row(order, _NAMES[kind], result[0], result[1], int(nodes), seconds)
+        row = Row(order, _NAMES[kind], result[1], int(nodes), seconds)
         rows.insert(len(rows) - (kind is KneserNey), row)
     return rows, model
 
@@ -62,7 +61,7 @@ def report(
     test: Any,
     *,
     orders: Sequence[int] = ORDERS,
-    stop_prior: tuple[float, float] = STOP_PRIOR,
+    stop_prior: tuple[float, float] | None = None,
     seed: int = 0,
     threads: int | None = None,
     **reading: Any,
@@ -77,34 +76,28 @@ def report(
         raise InputError("the test text is empty; give one with at least one sequence")
     rows, model = compare(corpus, held, orders, stop_prior, seed, threads)
 
-    places = 2 if rows[-1].perplexity > 20 else 4
     page = Page("How long a context does this text need?")
     page.paragraph(
         f"Training has {corpus.symbols:,} symbols of {len(corpus.vocabulary) - 3:,} kinds. The test"
         f" has {held.symbols:,}, of which {len(held.oov) / held.symbols:.2%} are unknown."
     )
-    page.heading("Perplexity, size and time")
+    page.heading("Perplexity and size")
     page.paragraph(
         "An order of n has n − 1 symbols of context. Nodes are the contexts that hold a count in"
-        " the last sample. The samplers' times include counting those after each sweep."
-        f" The VPYLM's stop prior is Beta({stop_prior[0]:g}, {stop_prior[1]:g})."
+        " the last sample; Kneser-Ney has the HPYLM's. The VPYLM's stop prior is "
+        + ("Beta({:g}, {:g}).".format(*stop_prior) if stop_prior else "learned.")
+        + " The perplexities leave unknown symbols out." * bool(len(held.oov))
     )
-    page.table(
-        ["order", "model", "perplexity", "without unknown symbols", "nodes", "seconds"],
-        [
-            [
-                row.order or np.inf,
-                row.model,
-                f"{row[2]:,.{places}f}",
-                f"{row[3]:,.{places}f}",
-                *row[4:],
-            ]
-            for row in rows
-        ],
-    )
+    _add_table(page, rows)
     _add_orders(page, model, corpus, seed, threads)
+    page.figure(
+        model.contexts().plot(),
+        "The contexts that most symbols reach. A node is filled by its probability of stopping.",
+    )
     page.heading("Stochastic phrases")
-    page.paragraph("Ranked by the probability that the last symbol comes from just the others.")
+    page.paragraph(
+        "Ranked by the probability that the last symbol follows the others, and needs them all."
+    )
     if found := model.phrases(25):
         cells = [[f"{p.probability:.4f}", p.text, p.occurrences] for p in found]
         page.table(["probability", "phrase", "count"], cells)
@@ -112,6 +105,19 @@ def report(
         page.paragraph("No phrase occurs often enough.")
     _add_approximations(page, model, corpus, seed, threads)
     return page
+
+
+def _add_table(page: Page, rows: list[Row]) -> None:
+    """A line for each order, with the models side by side."""
+    places, lines = 2 if rows[-1].perplexity > 20 else 4, []
+    for order in dict.fromkeys(row.order for row in rows):
+        found = {row.model: row for row in rows if row.order == order}
+        each = [found.get(name) for name in _NAMES.values()]
+        perplexities = [Figures(f"{row.perplexity:,.{places}f}") if row else "" for row in each]
+        nodes = [row.nodes if row else "" for row in each[1:]]
+        seconds = Figures(", ".join(f"{row.seconds:.1f}" for row in each if row))
+        lines.append([order or np.inf, *perplexities, *nodes, seconds])
+    page.table(["n", *_NAMES.values(), "Nodes (H)", "Nodes (V)", "Seconds to train"], lines)
 
 
 def _add_orders(page: Page, model: VPYLM, corpus: Corpus, seed: int, threads: int | None) -> None:

@@ -31,6 +31,10 @@ figcaption { color: #555; font-size: .9rem }
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
+class Figures(str):
+    """Numbers that are already written out."""
+
+
 class Page:
     """Collects a page from the top down. Everything given to it is text, never markup."""
 
@@ -51,7 +55,7 @@ class Page:
         """Floats get one decimal. A column that holds a number is set to the right."""
         rows = list(rows)
         styles = [
-            ' class="number"' if any(isinstance(row[i], Real) for row in rows) else ""
+            ' class="number"' if any(isinstance(row[i], Real | Figures) for row in rows) else ""
             for i in range(len(header))
         ]
 

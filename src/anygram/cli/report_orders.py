@@ -22,7 +22,9 @@ from anygram.errors import require
 @click.argument("test", type=FILE)
 @click.option("-o", "--output", type=OUTPUT, default="report.html", show_default=True)
 @click.option("--orders", callback=whole_numbers, help="Orders in the table.  [default: 3,5,7,8]")
-@click.option("--stop-prior", type=float, nargs=2, help="The VPYLM's, such as 1 1.")
+@click.option(
+    "--stop-prior", type=float, nargs=2, help="The VPYLM's, such as 1 1.  [default: learned]"
+)
 @click.option("--seed", type=int, help="[default: 0]")
 @reading_options
 @threads_option

@@ -69,7 +69,8 @@ def _echo_chain(model: Model, chain: Chain, whole: bool) -> None:
         return [name, *(f"{value:.3f}" for value in values)]
 
     rules = model.tokenizer.rules
-    echo_table([["order", *range(len(chain.posterior))], numbers("posterior", chain.posterior)])
+    shown = chain.posterior[: np.flatnonzero(chain.posterior >= 0.0005)[-1] + 3]
+    echo_table([["order", *range(len(shown))], numbers("posterior", shown)])
     click.echo()
     if not whole and chain.transitions.size > SHOWN_CELLS:
         click.echo(f"--matrix gives the transitions of its {len(chain.states):,} states")

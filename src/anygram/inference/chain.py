@@ -16,12 +16,13 @@ ALPHABET = 256  # the most symbols
 LONGEST = 12  # order
 CELLS = 1 << 21  # counts at one order
 PSEUDO_COUNTS = (1 / 64, 1 / 16, 1 / 4, 1)  # from nearly certain rows to flat ones
+TRACE = 0.1  # a smaller count is no occurrence, but the remainder of sharing out
 STEPS = 1 << 26  # transitions followed on the way to the stationary distribution
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Chain:
-    """`transitions[i, j]` is the probability of `symbols[j]` after `states[i]`, if the text goes on.
+    """`transitions[i, j]` is the chance of `symbols[j]` after `states[i]`, if the text goes on.
 
     A state that never went on has the symbols' frequencies as its row.
     """
@@ -54,7 +55,7 @@ def chain(tree: Tree, vocabulary: Vocabulary, order: int | None = None) -> Chain
     words, tables, parents = zip(*_levels(tree), strict=True)
     totals = tables[0][0].copy()
     totals[END] = 0
-    alphabet = np.array(sorted(np.flatnonzero(totals >= 0.5), key=vocabulary.__getitem__), int)
+    alphabet = np.array(sorted(np.flatnonzero(totals > TRACE), key=vocabulary.__getitem__), int)
     if len(alphabet) == 0:
         raise OptionError("the model has seen no symbol; train it on more text")
     posterior = _posterior([table[:, [*alphabet, END]] for table in tables], parents)

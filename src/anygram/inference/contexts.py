@@ -11,7 +11,7 @@ from anygram._core.predict.predictor import Predictor
 from anygram._core.predict.tree import Tree
 from anygram.corpus import Tokenizer
 from anygram.errors import OptionError, check_integer
-from anygram.inference.chain import CELLS, Chain, chain
+from anygram.inference.chain import CELLS, TRACE, Chain, chain
 from anygram.inference.phrases import joined
 from anygram.parallel import pieces
 from anygram.symbols import BREAK, UNKNOWN, Array, Ids
@@ -69,7 +69,7 @@ class Contexts(Sequence[Context]):
         return suffix_tree(self._rows, self._tokenizer.rules)
 
     def chain(self, order: int | None = None) -> Chain:
-        """For a small alphabet: the posterior over a fixed order, and the chain of the likeliest."""
+        """For a small alphabet: the posterior over the order, and the likeliest one's chain."""
         return chain(self._tree, self._tokenizer.vocabulary, order)
 
     def matrix(self, order: int | None = None) -> dict[str, Array]:
@@ -120,7 +120,7 @@ def contexts(
             for i, counts in zip(piece, kernel.counts(tree, level.words[piece]), strict=True):
                 symbols = tuple(tokenizer.vocabulary.symbols(level.words[i]))
                 paths[symbols] = (*paths.get(symbols[1:], ()), len(paths))
-                count, seen = int(level.counts[i]), np.flatnonzero(counts > 0.1)
+                count, seen = int(level.counts[i]), np.flatnonzero(counts > TRACE)
                 best = seen[np.argsort(-counts[seen], kind="stable")[:successors]]
                 shares = (counts[best] / count).tolist()
                 after = tuple(zip(tokenizer.vocabulary.symbols(best), shares, strict=True))

@@ -59,7 +59,10 @@ def suffix_tree(contexts: Sequence["Context"], rules: "Unit") -> "Figure":
     notes = [successor_names(row.successors[:3], rules) for row in rows]
     depths = np.array([len(row.symbols) for row in rows])
     step, letter = 0.4, 0.085  # inches, which are also the units of the axes
-    ends = [step * depth + 0.3 + letter * _columns(name) for depth, name in zip(depths, names, strict=True)]
+    ends = [
+        step * depth + 0.3 + letter * _columns(name)
+        for depth, name in zip(depths, names, strict=True)
+    ]
     left, right = max(*ends, step * depths.max() + 0.8), letter * max(10, *map(_columns, notes))
     figure, (axes, bars, texts) = new_figure(
         left + right + 2.6, 0.8 + 0.23 * len(rows), 1, 3,

@@ -16,6 +16,7 @@ from anygram.models.generating import Generating
 from anygram.symbols import Array, Floats
 
 if TYPE_CHECKING:
+    from anygram.inference.contexts import Contexts
     from anygram.inference.orders import Orders
     from anygram.inference.phrases import Phrase
     from anygram.models.export import Export
@@ -270,6 +271,17 @@ class Model(Generating):
             self.predictor, self.tokenizer, self.training_text, top,
             min_length=min_length, max_length=max_length, min_count=min_count,
             unknown=unknown, boundaries=boundaries, overlapping=overlapping,
+        )  # fmt: skip
+
+    def contexts(
+        self, top: int = 100, *, suffix: Context = "", successors: int = 3, min_count: int = 2
+    ) -> "Contexts":
+        """The contexts that matter, as a suffix tree. See `anygram.inference.contexts`."""
+        from anygram.inference.contexts import contexts
+
+        return contexts(
+            self.predictor, self.tokenizer, top,
+            suffix=suffix, successors=successors, min_count=min_count,
         )  # fmt: skip
 
     def save(

@@ -105,7 +105,7 @@ def find(
 ):
     """The best phrases that rank after the one with probability `below` and place `after`.
 
-    Returns their probabilities, places and counts, and their ids in rows padded in front with BREAK.
+    Returns their probabilities, places and counts, and rows of ids padded in front with BREAK.
     """
     if not (0 < top < 1 << 24 and 2 <= least_length <= most_length <= MAX_CONTEXT + 1):
         raise ValueError("the number or the lengths are out of range")

@@ -33,8 +33,8 @@ cdef void fill_row(Tree tree, symbol_t* here, int length, double[::1] row) noexc
     start_cursor(&tree.cells, path.contexts + length, &cursor)
     for symbol in range(0 if length else tree.size):  # the root has no records
         here[0] = START if symbol == END else symbol  # as many sequences end as begin
-        if symbol != START:
-            row[symbol] = <double>count_of(tree, here + 1, 1) or -tree.unigrams[symbol]
+        count = count_of(tree, here + 1, 1) if symbol != START else 0
+        row[symbol] = count or -tree.unigrams[symbol] * (symbol >= END)
     while length and next_record(&cursor, &symbol, &own):
         here[0], count = symbol, occurrences(&cursor, True)
         row[symbol] = count or <double>count_of(tree, here + 1, length + 1) or -own
