@@ -1,6 +1,7 @@
 """Runs the manual: each page's Python blocks and `anygram` commands, in order, in a scratch folder.
 
 A block fenced with title="not run" is left out, though its commands and flags must still exist.
+Every link must lead to a file, and to a heading if it names one.
 """
 
 import re
@@ -17,7 +18,9 @@ from anygram.errors import MissingExtraError
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+NOTES = [ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"]
 FENCE = re.compile(r"^```(\w*)(.*)\n((?s:.*?))^```$", re.MULTILINE)
+LINK = re.compile(r"\]\((?!https?:)([^)#\s]*)(?:#([^)]*))?\)")
 SHELLS = {"", "sh", "bash", "console"}
 OPERATORS = {"|", "||", "&&", "&", ";", "<", ">", ">>", ">&"}
 FILE = re.compile(r"[\w/*~.-]*[\w*]\.[a-z]\w*|[\w./~-]+/")
@@ -121,6 +124,29 @@ def test_commands_and_flags_exist(page):
         for words in command_lines(code) if language in SHELLS else ():
             for arguments in invocations(words):
                 check_usage(arguments)
+
+
+def prose(page):
+    return FENCE.sub("", page.read_text(encoding="utf-8"))
+
+
+def anchors(page):
+    """The names that GitHub gives to a page's headings."""
+    headings = re.findall(r"(?m)^#+ (.*)", prose(page))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, *NOTES], ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for name, anchor in LINK.findall(prose(page)):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
+
+
+def test_the_readme_links_to_every_page():
+    linked = {ROOT / name for name, _ in LINK.findall(prose(PAGES[0]))}
+    assert set(PAGES[1:]) <= linked
 
 
 @pytest.mark.parametrize("line", ["anygram trian a.txt", "cat a | anygram classify folds --nope"])
