@@ -6,7 +6,6 @@ Every link must lead to a file, and to a heading if it names one.
 
 import re
 import shlex
-import shutil
 from pathlib import Path
 
 import click
@@ -68,7 +67,7 @@ def provide(name):
     """Whether an input exists, after making a stand-in for any text or model."""
     if not Path(name).exists() and re.fullmatch(r"[\w.-]+", name):
         if name.endswith(".txt"):
-            shutil.copy("valid.txt", name)
+            Path(name).write_bytes(b"".join(Path("valid.txt").read_bytes().splitlines(True)[:100]))
         elif name.endswith((".anygram", ".arpa", ".arpa.gz")):
             ag.KneserNey.train("train.txt", order=3).save(name)
     return Path(name).exists()
