@@ -13,7 +13,7 @@ from anygram.symbols import MAX_CONTEXT, START, Ids, Offsets
 from anygram.training.classes.em_pass import padded_zeros
 from anygram.training.recurrent.echo import Echo, fit_echo, silence
 from anygram.training.recurrent.lesson import Lesson
-from anygram.training.recurrent.network import Member, Network, freeze, new_network
+from anygram.training.recurrent.network import Member, Network, disguise, freeze, new_network
 from anygram.training.recurrent.recipe import CEILING, Recipe
 
 if TYPE_CHECKING:
@@ -55,6 +55,7 @@ def fit_member(
     rates = np.array([recipe.row_rate, recipe.class_rate, recipe.node_rate])
 
     def learn(spans: Offsets, first_rate: float, last_rate: float) -> None:
+        disguise(network, random)
         slices = pieces(spans, min(len(spans) // FEWEST_SLICES + 1, SLICE))
         for part, share in zip(
             slices, np.linspace(first_rate, last_rate, len(slices)), strict=True

@@ -47,7 +47,8 @@ class Network(NamedTuple):
     leaves: Ids
     children: Ids
     steps: Ids  # of every leaf's path
-    entries: Array  # each symbol's row and path
+    entries: Array  # each symbol's row, and the path that is taught for it
+    crowds: Array  # two rows: the symbols seen at most once, and the number of each one's crowd
     vectors: Array
     squares: Array  # of the gradients so far, for each of a row's four vectors
     normals: Array
@@ -78,11 +79,25 @@ def new_network(
     sides = np.bincount(steps[: len(masses)], masses).reshape(-1, 2)
     nodes = np.full((len(children), 2), recipe.node_squares, np.float32)
     nodes[:, 0] = np.log(sides[:, 1] / sides[:, 0])
-    entries = word_tree.entries(rows, _disguised(leaves, counts, steps, starts, random), 1, starts)
+    entries = word_tree.entries(rows, leaves, 1, starts)
+    crowds = _crowds(leaves, counts, steps, starts)
     squares = np.full((len(vectors), 4), recipe.row_squares, np.float32)
     return Network(
-        classes, labels, rows, leaves, children, steps, entries, vectors, squares, normals, nodes
-    )
+        classes, labels, rows, leaves, children, steps, entries, crowds,
+        vectors, squares, normals, nodes,
+    )  # fmt: skip
+
+
+def disguise(network: Network, random: "Generator") -> None:
+    """Deals the paths of each crowd out afresh among its symbols, as is due before each pass.
+
+    The network then learns where such symbols come, and never which one came. One deal for all
+    passes would be learned by heart, and would leave some symbols their own leaf.
+    """
+    symbols, numbers = network.crowds
+    dealt = network.entries[symbols[np.argsort(numbers + random.random(len(symbols)))]]
+    dealt["f0"] = network.rows[symbols]
+    network.entries[symbols] = dealt
 
 
 def _structure(
@@ -109,20 +124,19 @@ def _structure(
     return labels, children, np.insert(leaves, START, leaves[END - 1])
 
 
-def _disguised(leaves: Ids, counts: Floats, steps: Ids, starts: Ids, random: "Generator") -> Ids:
-    """The leaves to teach. Symbols seen at most once swap theirs with others nearby in the tree,
-    so the network learns where such symbols come, and never which one came."""
+def _crowds(leaves: Ids, counts: Floats, steps: Ids, starts: Ids) -> Array:
+    """Groups the symbols seen once, and those never seen, with others nearby in the tree."""
     depths = np.arange(starts[-1]) - np.repeat(starts[:-1], np.diff(starts))
     places = np.add.reduceat(
         np.ldexp(steps[: starts[-1]] % 2, -depths.astype(np.intc)), starts[:-1].astype(np.intp)
     )
-    taught = leaves.copy()
+    crowds = []
     for count in 0, 1:
         rare = np.flatnonzero(counts == count)
         rare = rare[np.argsort(places[leaves[rare]], kind="stable")]
-        for crowd in np.array_split(rare, max(len(rare) // CROWD, 1)):
-            taught[crowd] = random.permutation(leaves[crowd])
-    return taught
+        crowds += np.array_split(rare, max(len(rare) // CROWD, 1))
+    numbers = np.repeat(np.arange(len(crowds)), [len(crowd) for crowd in crowds])
+    return np.array([np.concatenate(crowds), numbers])
 
 
 def freeze(network: Network, stand_ins: Ids) -> Member:
