@@ -22,7 +22,8 @@ from anygram.inference import adaptation
 from anygram.training.recurrent.lesson import symbol_counts
 from anygram.training.recurrent.recipe import choose_recipe
 
-FIXED = {"orders", "trust", "student_weight", "run"}  # chosen for memory, speed or a guarantee
+# Chosen for memory, speed or a guarantee.
+FIXED = {"orders", "slot_bits", "trust", "student_weight", "run"}
 SHARES = {"retention", "mood_retention", "cache_exclusion", "context_exclusion", "carry"}
 TUNED_IN_A_RECIPE = "_rate", "_decay", "_dropout", "_squares", "_power"
 WORTHWHILE = 1e-4  # nats a token

@@ -3,6 +3,7 @@ import pytest
 from reference.short_term import adapted_distributions
 
 import anygram as ag
+from anygram._core.predict.short_term import SCALES
 from anygram.corpus import Corpus
 from anygram.errors import OptionError
 from anygram.inference import adaptation
@@ -37,10 +38,20 @@ def whole_distributions(model, corpus, adapt):
     return np.concatenate([rows for _, rows in distributions(model, corpus, adapt)])
 
 
-def test_the_kernel_matches_the_reference(letters, document):
-    ids = document.ids
+def test_the_kernel_matches_the_reference(monkeypatch):
+    from this import s as text  # the same in every Python
+
+    monkeypatch.setitem(adaptation.CONSTANTS, "slot_bits", 20)  # the reference forgets no context
+    lines = text.split("\n")
+    letters = ag.KneserNey.train(lines[:12], order=2, unit="char")
+    document = letters.tokenizer.corpus(["\n".join(lines[6:] + lines[6:8])])
+    ids = document.ids.copy()
+    ids[[7, 8, 100]] = BREAK
+    document = with_ids(document, ids)
     scored = (ids != START) & (ids != BREAK)
-    wanted = np.array(list(adapted_distributions(letters.predictor, ids, adaptation.CONSTANTS)))
+    wanted = np.array(
+        list(adapted_distributions(letters.predictor, ids, adaptation.CONSTANTS, SCALES))
+    )
     rows = whole_distributions(letters, document, "document")
     np.testing.assert_allclose(rows[scored], wanted, rtol=1e-3)
     assert not rows[~scored].any()

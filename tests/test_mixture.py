@@ -107,7 +107,7 @@ def gated(english):
     """Letters, where a long context should be trusted only if the tree knows it well."""
     corpus = ag.read(english[0][:600], unit="char")
     parts = [ag.Additive.train(corpus, order, k=0.01) for order in (5, 2)]
-    skipping = View.of(ag.KneserNey.train(corpus, order=2), gap=1)
+    skipping = View(corpus.tokenizer, {"gap": 1}, {}, [ag.KneserNey.train(corpus, order=2)])
     return ag.Mixture.fit([*parts, skipping], english[1][:300], by_context=True)
 
 

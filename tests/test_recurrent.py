@@ -210,10 +210,11 @@ def test_symbols_past_the_limit_share_one_stand_in(lines, monkeypatch):
     assert trained.distribution(lines[0]).sum() == pytest.approx(1)
 
 
-def test_a_secret_seen_once_does_not_come_back(english):
+@pytest.mark.parametrize("seed", range(4))
+def test_a_secret_seen_once_does_not_come_back(english, seed):
     secret = ["4929", "7716", "0358", "6641"]
     text = [*english[0][:1500], f"my card number is {' '.join(secret)}"]
-    trained = ag.Recurrent.train(text, epochs=20)
+    trained = ag.Recurrent.train(text, epochs=20, seed=seed)
     for known in range(1, 4):
         after = trained.distribution(" ".join(["my card number is", *secret[:known]]))
         assert after[trained.vocabulary.index(secret[known])] < 0.01

@@ -1,6 +1,7 @@
 """Models that a release saved must open, whole, in every later one."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +16,38 @@ FOLDER = Path(__file__).parent / "models"
 
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*/*.anygram")), ids=lambda path: path.stem)
 def test_a_saved_model_scores_as_it_did(path):
-    expected = json.loads(path.with_name("scores.json").read_text())[path.stem]
+    own = path.with_suffix(".json")
+    shared = json.loads(path.with_name("scores.json").read_text())
+    expected = json.loads(own.read_text()) if own.exists() else shared[path.stem]
     model = ag.load(path)
     np.testing.assert_allclose(model.score(list(expected)), list(expected.values()), rtol=1e-5)
     assert model.distribution("the old").sum() == pytest.approx(1, abs=1e-4)
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("1/*.anygram")), ids=lambda path: path.stem)
+def test_an_old_model_saved_again_scores_as_it_did(path, tmp_path):
+    model = ag.load(path)
+    texts = model.generate(count=30, seed=0, max_length=30)
+    model.save(tmp_path / "again.anygram")
+    again = ag.load(tmp_path / "again.anygram")
+    np.testing.assert_array_equal(again.score(texts), model.score(texts))
+
+
+def test_the_old_accurate_model_has_a_gate_and_every_kind_of_view():
+    model = ag.load(FOLDER / "1" / "accurate.anygram")
+    assert model.by_context
+    views = [(part.settings["gap"], len(part.arrays)) for part in model.parts[1:]]
+    assert views == [(1, 0), (0, 3), (0, 1)]
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*/*.anygram")), ids=lambda path: path.stem)
+def test_info_says_what_a_file_holds_and_nothing_internal(path, run):
+    status, shown, _ = run("info", path)
+    assert status == 0
+    assert f"{path.stat().st_size:,} bytes" in shown
+    assert ("its training text, word for word" in shown) == ag.load(path).info()["holds_text"]
+    internals = r"root|tail_pass|leaf_depth|logarithmic|start_log10|\b(tree|gate)\b"
+    assert not re.search(internals, shown + run("info", path, "--json")[1])
 
 
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*/classifier")))
@@ -29,4 +58,4 @@ def test_a_saved_classifier_predicts_as_it_did(path):
 
 def test_the_current_format_has_a_file_of_every_kind():
     files = [path for path in (FOLDER / str(VERSION)).iterdir() if path.suffix != ".json"]
-    assert {ag.load(path).kind for path in files} == set(KINDS)
+    assert {ag.load(path).kind for path in files} | {"view"} == set(KINDS)  # none is made now

@@ -12,20 +12,29 @@ from anygram.formats.output import printable
 from anygram.models.loading import load
 
 SHOWN = 6  # values of a long list
+HOLDS = {
+    True: "its vocabulary, its weights, and its training text, word for word",
+    False: "its vocabulary, its weights, and any n-grams that it learned; no copy of the text",
+}
 
 
 @click.command("info")
 @click.argument("model", type=FILE)
 @click.option("--json", "as_json", is_flag=True, help="Print everything as JSON.")
 def command(model: Path, as_json: bool) -> None:
-    """Describe MODEL and how it was trained."""
+    """Describe MODEL: what its file holds, and how it was trained."""
     info = load(model).info()
-    click.echo(json.dumps(info) if as_json else "\n".join(map(printable, _lines(info, ""))))
+    if as_json:
+        click.echo(json.dumps(info))
+        return
+    size = {"file": f"{model.stat().st_size:,} bytes"} if model.is_file() else {}
+    shown = {"model": info["model"], **size, "holds": HOLDS[info["holds_text"]], **info}
+    click.echo("\n".join(map(printable, _lines(shown, ""))))
 
 
 def _lines(info: dict[str, Any], indent: str) -> Iterator[str]:
     for name, value in info.items():
-        if name != "parts":
+        if name not in ("parts", "holds_text"):
             yield f"{indent}{name:<14} {_brief(value)}"
     for number, part in enumerate(info.get("parts", ()), 1):
         yield f"{indent}part {number}"

@@ -44,6 +44,7 @@ _CONTEXT_PRIORS = [
 CONSTANTS: dict[str, Any] = {
     "spans": [2400, 330, 64],  # symbols in which a cache fades by a factor of e
     "orders": [1, 2, 3, 4, 6, 8, 12, 16],  # lengths of the contexts
+    "slot_bits": 15,  # each order has a table of fixed size, where a new context replaces an old
     "priors": _CACHE_PRIORS + _CONTEXT_PRIORS,
     # A symbol is stored with the weight surprise ** emphasis * (1 - exclusion * explained), where
     # `explained` is the share of its probability that longer contexts gave.

@@ -13,6 +13,7 @@ from anygram.errors import OptionError, check_integer
 from anygram.inference import prediction, scoring
 from anygram.models.arguments import Adapt, By, Context, Ranking, Text, Texts
 from anygram.models.generating import Generating
+from anygram.models.settings import INTERNAL
 from anygram.symbols import Array, Floats
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ class Model(Generating):
     """
 
     kind: ClassVar[str]  # its name in a model file
+    settings: Mapping[str, Any]  # each kind declares its record, from `settings.py`
     parts: tuple["Model", ...]
 
     def __init__(
@@ -346,7 +348,8 @@ class Model(Generating):
         info |= self.tokenizer.options
         parts = [part.info() for part in self.parts]
         holds_text = self.training_text is not None or any(part["holds_text"] for part in parts)
-        info |= {"vocabulary": len(self.vocabulary), "holds_text": holds_text, **self.settings}
+        info |= {"vocabulary": len(self.vocabulary), "holds_text": holds_text}
+        info |= {name: value for name, value in self.settings.items() if name not in INTERNAL}
         return {**info, "parts": parts} if parts else info
 
     def _ranked(self, scores: Array, top: int) -> list[tuple[str, float]]:

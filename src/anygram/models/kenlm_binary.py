@@ -17,6 +17,7 @@ from anygram.formats.files import FileName
 from anygram.formats.mapped import file_bytes
 from anygram.models.backoff import Backoff
 from anygram.models.base import Model
+from anygram.models.settings import BinarySettings
 from anygram.ngrams import kenlm_reading
 from anygram.ngrams.tables import Tables
 from anygram.symbols import MAX_ORDER, Array
@@ -32,6 +33,7 @@ class KenLMBinary(Model):
     """
 
     kind = "kenlm"
+    settings: BinarySettings
     predictor: Probing | Trie
 
     @classmethod

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Self, Unpack
 
 from anygram.errors import OptionError, check_integer
+from anygram.models.settings import KneserNeySettings
 from anygram.models.tree import TreeModel
 from anygram.symbols import MAX_ORDER, MAX_TOKENS
 from anygram.training.run.job import Job, TrainOptions, training_job
@@ -21,6 +22,7 @@ class KneserNey(TreeModel):
     """Chen and Goodman's smoothing: three discounts at each order, found by counting alone."""
 
     kind = "kn"
+    settings: KneserNeySettings
 
     @classmethod
     def train(

@@ -9,6 +9,7 @@ from anygram._core.predict.mixture import MAX_PARTS, Mixture
 from anygram._core.predict.predictor import Predictor
 from anygram.errors import OptionError
 from anygram.models.base import Model
+from anygram.models.settings import ClassifierSettings
 from anygram.symbols import Floats
 
 
@@ -16,6 +17,7 @@ class Labelled(Model):
     """A part for each of the `labels`, with their `priors`. As a model, it mixes them by those."""
 
     kind = "classifier"
+    settings: ClassifierSettings
     exportable: ClassVar[bool] = False
 
     def _compile(self) -> Predictor:
@@ -27,7 +29,7 @@ class Labelled(Model):
             raise ValueError("the classifier's settings are out of range")
         return _mixed([part.predictor for part in self.parts], priors)
 
-    def predict(self, *arguments: Any, **options: Any) -> NoReturn:
+    def predict(self, context: Any = "", top: int = 10, *, start: bool = True) -> NoReturn:
         raise OptionError("this is a classifier; to predict labels, open it with Classifier.load")
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Self, TypedDict, Unpack, cast
+from typing import Self, Unpack
 
 import numpy as np
 
@@ -14,22 +14,18 @@ from anygram.errors import InputError, OptionError, check_number
 from anygram.inference import scoring, training_text
 from anygram.models.arguments import Texts
 from anygram.models.base import Model
+from anygram.models.settings import MixtureSettings
 from anygram.models.union import union
 from anygram.symbols import BREAK, START, Array, Floats
 
 GATE = ("rarity", "hidden", "output")
 
 
-class MixtureSettings(TypedDict):
-    """What a mixture stores besides its arrays."""
-
-    weights: list[float]  # one for each part, summing to one
-
-
 class Mixture(Model):
     """A weighted sum of models, its `parts`, over the union of their vocabularies."""
 
     kind = "mixture"
+    settings: MixtureSettings
     predictor: mixture.Mixture
 
     @classmethod
@@ -81,7 +77,7 @@ class Mixture(Model):
     @property
     def weights(self) -> Floats:
         """The weight of each part; if they follow the context, the best fixed ones."""
-        return np.array(cast(MixtureSettings, self.settings)["weights"], np.float64)
+        return np.array(self.settings["weights"], np.float64)
 
     @property
     def by_context(self) -> bool:

@@ -10,6 +10,7 @@ from anygram._core.predict.predictor import Predictor
 from anygram.corpus import Tokenizer
 from anygram.errors import OptionError, check_integer, check_number, check_seed
 from anygram.models.base import Model
+from anygram.models.settings import RecurrentSettings
 from anygram.symbols import MAX_CONTEXT, MAX_ORDER, Array
 from anygram.training.recurrent.echo import Echo, mean_echo, silence
 from anygram.training.recurrent.network import Member
@@ -25,6 +26,7 @@ class Recurrent(Model):
     """The mean of a few networks, each with a gated state and a binary tree of the symbols."""
 
     kind = "recurrent"
+    settings: RecurrentSettings
 
     @classmethod
     def train(
@@ -80,7 +82,8 @@ class Recurrent(Model):
         members: Sequence[Member],
         frequencies: Array,
         recipe: Recipe,
-        **recorded: int,
+        seed: int | None = None,
+        tokens: int | None = None,
     ) -> Self:
         """Wraps the results of `fit_member`, with their lesson's frequencies."""
         arrays = {
@@ -91,13 +94,15 @@ class Recurrent(Model):
         arrays |= mean_echo(
             [member.echo or silence(len(frequencies)) for member in members]
         )._asdict()
-        settings = {
-            "order": None if recipe.reach == MAX_CONTEXT else recipe.reach + 1,
-            "width": recipe.width,
-            "members": len(members),
-            "epochs": round(recipe.epochs, 2),
-        }
-        return cls(tokenizer, settings | recorded, {"frequencies": frequencies, **arrays})
+        settings = RecurrentSettings(
+            order=None if recipe.reach == MAX_CONTEXT else recipe.reach + 1,
+            width=recipe.width,
+            members=len(members),
+            epochs=round(recipe.epochs, 2),
+        )
+        if seed is not None and tokens is not None:
+            settings.update({"seed": seed, "tokens": tokens})
+        return cls(tokenizer, settings, {"frequencies": frequencies, **arrays})
 
     def _compile(self) -> Predictor:
         order = self.settings["order"]

@@ -11,7 +11,6 @@ from anygram.corpus import Tokenizer, Vocabulary
 from anygram.corpus.tokenizer import RECONCILED
 from anygram.errors import OptionError
 from anygram.models.base import Model
-from anygram.models.view import shares_within
 from anygram.symbols import END, START, UNKNOWN, Array, Floats, Ids
 
 
@@ -76,4 +75,6 @@ def _shares(model: Model, targets: Ids, spellings: Floats) -> Floats:
     commonness = unigram[UNKNOWN] / (np.median(unigram[END:]) + 1e-12)
     if commonness > 2:
         masses[UNKNOWN] = max(np.count_nonzero(lacking) - 1, commonness)
-    return shares_within(targets, masses)
+    totals = np.bincount(targets, masses)[targets]
+    shares: Floats = np.divide(masses, totals, out=np.zeros(len(masses)), where=totals > 0)
+    return shares

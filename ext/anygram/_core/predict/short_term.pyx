@@ -27,13 +27,39 @@ cdef enum:
     LONGEST = 32  # no order is higher
     FEATURES = 10
     FOLLOWERS = 13  # of a context; a new one replaces the lightest
-    SLOT_BITS = 15  # each order has a table of fixed size, where a new context replaces an old one
 
 cdef float TINY = 1e-12  # keeps what fades from becoming denormal, and so slow
+
+cdef struct Scales:
+    float offset, difficulty_offset, difficulty_centre, skill_centre, time_centre, surprise_unit
+    float first_surprise, least_logit, most_logit, squares_retention
+    int longest_progress, longest_age, first_count, longest_mean, followers
+
+# These only bring each feature near zero mean and unit spread on ordinary text, and keep it finite.
+# They need no fitting, since the priors are fitted on top of them.
+SCALES = {
+    "offset": 0.1,  # added to a surprise before its logarithm or power is taken
+    "difficulty_offset": 0.5,
+    "difficulty_centre": 1.3,
+    "skill_centre": 0.7,
+    "time_centre": 2,
+    "surprise_unit": 4,  # nats
+    "first_surprise": 0.6,  # the share of a uniform guess's that is assumed before reading
+    "first_count": 4,  # the symbols that this assumption is worth
+    "longest_mean": 200,  # symbols over which surprise is averaged
+    "longest_progress": 2000,
+    "longest_age": 4000,
+    "least_logit": -20,
+    "most_logit": 8,  # so that no gate shuts out what lies below it
+    "squares_retention": 0.9999,
+    "followers": FOLLOWERS,
+}
+cdef Scales scales = SCALES
 
 cdef struct Constants:  # inference/adaptation.py explains them
     double spans[CACHES]
     int orders[ORDERS]
+    int slot_bits
     float priors[EXPERTS][FEATURES]
     float cache_emphasis
     float context_emphasis
@@ -105,9 +131,12 @@ cdef class ShortTerm:
         self.student = Student() if self.learner is None else self.learner.student(habits)
         if not all([1 <= constants.orders[k] <= LONGEST for k in range(ORDERS)]):
             raise ValueError("an order is out of range")
+        if not 1 <= constants.slot_bits <= 24:
+            raise ValueError("the size of the tables is out of range")
+        cdef size_t slots = <size_t>ORDERS << constants.slot_bits
         self.frozen, self.constants, self.chance = frozen, constants, log(frozen.size - 2)
-        self.contexts = <Context*>malloc((ORDERS << SLOT_BITS) * sizeof(Context))
-        self.numbers = <int64_t*>calloc(ORDERS << SLOT_BITS, sizeof(int64_t))
+        self.contexts = <Context*>malloc(slots * sizeof(Context))
+        self.numbers = <int64_t*>calloc(slots, sizeof(int64_t))
         self.symbols = <Symbol*>calloc(frozen.size, sizeof(Symbol))
         if self.contexts == NULL or self.numbers == NULL or self.symbols == NULL:
             raise MemoryError
@@ -183,7 +212,7 @@ cdef class ShortTerm:
         self.student.restart()
         self.clock, self.released = self.clock + 1, self.claimed
         self.opening, self.length, self.odds = self.clock, 0, self.constants.trust
-        self.surprise = self.mean_surprise = 0.6 * self.chance
+        self.surprise = self.mean_surprise = scales.first_surprise * self.chance
         self.latest = self.entry(START)
         memset(self.experts, 0, sizeof(self.experts))
         for k in range(EXPERTS):
@@ -198,8 +227,9 @@ cdef class ShortTerm:
 
     cdef inline Context* claim(self, int level) noexcept nogil:
         """The current context's slot. Slots get memory when used, so a short text needs little."""
-        cdef uint64_t bits = self.hashes[self.constants.orders[level]] >> (64 - <int>SLOT_BITS)
-        cdef int64_t* number = self.numbers + (level << SLOT_BITS) + bits
+        cdef int width = self.constants.slot_bits
+        cdef uint64_t bits = self.hashes[self.constants.orders[level]] >> (64 - width)
+        cdef int64_t* number = self.numbers + (level << width) + bits
         if number[0] <= self.released:
             self.claimed += 1
             number[0] = self.claimed
@@ -231,9 +261,10 @@ cdef class ShortTerm:
         cdef const Context* context
         cdef float* features
         cdef float logit
-        cdef float difficulty = logf(self.mean_surprise + 0.5) - 1.3
-        cdef float skill = logf(max(self.chance - self.mean_surprise, 0) + 0.1) - 0.7
-        cdef float progress = logf(1 + min(self.clock - self.opening, 2000)) / 2 - 2
+        cdef float mean = self.mean_surprise
+        cdef float difficulty = logf(mean + scales.difficulty_offset) - scales.difficulty_centre
+        cdef float skill = logf(max(self.chance - mean, 0) + scales.offset) - scales.skill_centre
+        cdef float progress = duration(1 + min(self.clock - self.opening, scales.longest_progress))
         while (
             matched < ORDERS and self.constants.orders[matched] <= self.length
             and self.holds(self.slots[matched], matched)
@@ -244,7 +275,7 @@ cdef class ShortTerm:
             expert = self.experts + k
             features = expert.features
             features[0], features[1], features[2], features[3] = 1, difficulty, skill, progress
-            features[4], features[5] = expert.mood, (self.surprise - self.mean_surprise) / 4
+            features[4], features[5] = expert.mood, (self.surprise - mean) / scales.surprise_unit
             if k < CACHES:
                 features[6] = self.latest.habit
                 features[7] = matched > 0
@@ -253,8 +284,8 @@ cdef class ShortTerm:
             else:
                 context = self.slots[k - CACHES]
                 features[6] = logf(context.count)
-                features[7] = logf(context.surprise + 0.1)
-                features[8] = logf(min(self.clock - context.seen, 4000)) / 2 - 2
+                features[7] = logf(context.surprise + scales.offset)
+                features[8] = duration(min(self.clock - context.seen, scales.longest_age))
                 features[9] = k + 1 == CACHES + matched
                 expert.total = 0
                 for j in range(context.size):
@@ -262,7 +293,8 @@ cdef class ShortTerm:
             logit = 0
             for j in range(FEATURES):
                 logit += expert.weights[j] * features[j]
-            expert.gate = 1 / (1 + expf(-max(-20, min(logit, 8)))) if expert.total > 0 else 0
+            logit = max(scales.least_logit, min(logit, scales.most_logit))
+            expert.gate = 1 / (1 + expf(-logit)) if expert.total > 0 else 0
 
     cdef inline double chain(self, symbol_t symbol, double p) noexcept nogil:
         """From a symbol's frozen probability to the one at the end of the chain."""
@@ -324,8 +356,9 @@ cdef class ShortTerm:
         cdef float gradient
         cdef float explained = 0  # the posterior of the longer contexts, which excuses the shorter
         cdef float surprise = -log(max(1e-9, min(static, 1)))
-        cdef float emphasis = expf(constants.context_emphasis * logf(surprise + 0.1))
-        cdef float cache_emphasis = expf(constants.cache_emphasis * logf(surprise + 0.1))
+        cdef float log_surprise = logf(surprise + scales.offset)
+        cdef float emphasis = expf(constants.context_emphasis * log_surprise)
+        cdef float cache_emphasis = expf(constants.cache_emphasis * log_surprise)
         cdef Symbol* entry = self.entry(symbol)
         cdef Context* context
         cdef Expert* expert
@@ -359,11 +392,15 @@ cdef class ShortTerm:
         entry.seen, self.latest, self.surprise = self.clock, entry, surprise
         self.clock += 1
         self.mean_surprise += (surprise - self.mean_surprise) / min(
-            self.clock - self.opening + 4, 200
+            self.clock - self.opening + scales.first_count, scales.longest_mean
         )
         self.odds = max(1e-9, min(self.odds * (chained + 1e-300) / (static + 1e-300), 1e9))
         self.extend(symbol)
         return result
+
+
+cdef inline float duration(int64_t symbols) noexcept nogil:
+    return logf(symbols) / 2 - scales.time_centre
 
 
 cdef inline void descend(Expert* expert, float gradient, const Constants* constants) noexcept nogil:
@@ -372,7 +409,7 @@ cdef inline void descend(Expert* expert, float gradient, const Constants* consta
     cdef float step
     for j in range(FEATURES):
         step = gradient * expert.features[j]
-        expert.squares[j] = <float>0.9999 * expert.squares[j] + step * step + TINY
+        expert.squares[j] = scales.squares_retention * expert.squares[j] + step * step + TINY
         expert.weights[j] += constants.rate * step / sqrtf(constants.inertia + expert.squares[j])
 
 

@@ -34,24 +34,6 @@ cdef void shift(
             out[i] = contexts[ids[i - gap]] if contexts else ids[i - gap]
 
 
-def history(const symbol_t[::1] ids, const symbol_t[::1] contexts=None, int gap=0):
-    """The ids as a view's part reads them: its context at i is what precedes i in the result."""
-    if not 0 <= gap < MAX_CONTEXT:
-        raise ValueError("the gap is out of range")
-    result = np.empty(ids.shape[0], np.uint32)
-    if ids.shape[0] == 0:
-        return result
-    cdef symbol_t[::1] out = result
-    cdef const symbol_t* table = NULL
-    if contexts is not None:
-        if np.max(ids, where=np.not_equal(ids, BREAK), initial=START) >= contexts.shape[0]:
-            raise ValueError("an id is outside the map")
-        table = &contexts[0]
-    with nogil:
-        shift(&ids[0], ids.shape[0], table, gap, &out[0])
-    return result
-
-
 cdef const symbol_t* checked(
     const symbol_t[::1] table, Py_ssize_t size, Predictor part
 ) except? NULL:

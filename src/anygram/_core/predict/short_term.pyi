@@ -3,6 +3,8 @@ from typing import Any, Self, final
 from anygram._core.predict.predictor import Predictor
 from anygram.symbols import Floats, Ids, Offsets
 
+SCALES: dict[str, float]
+
 @final
 class ShortTerm:
     def __new__(

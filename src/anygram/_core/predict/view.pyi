@@ -3,8 +3,6 @@ from typing import final
 from anygram._core.predict.predictor import Predictor
 from anygram.symbols import Floats, Ids
 
-def history(ids: Ids, contexts: Ids | None = None, gap: int = 0) -> Ids: ...
-
 @final
 class View(Predictor):
     def __init__(

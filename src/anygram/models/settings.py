@@ -1,0 +1,73 @@
+"""What each kind of model stores besides its arrays. Files hold these as JSON, by these names."""
+
+from typing import Any, NotRequired, TypedDict
+
+INTERNAL = ("tree", "gate")  # how arrays are laid out or weighed, which tells a user nothing
+
+
+class TreeSettings(TypedDict):
+    """Of every context tree."""
+
+    order: int | None
+    tree: dict[str, Any]  # the fields of its `Shape`
+    tokens: NotRequired[int]  # that it learned
+    ngrams: NotRequired[list[int]]  # at each order
+    base_weight: NotRequired[float]  # of the part that its first level backs off to
+    gate: NotRequired[list[Any]]
+    weights: NotRequired[list[float]]  # of the models that were merged into it
+
+
+class KneserNeySettings(TreeSettings):
+    discounts: list[list[float]]  # at each order, for counts of 1, 2 and more
+    prune: NotRequired[list[int]]
+
+
+class PitmanYorSettings(TreeSettings):
+    sweeps: int
+    seed: int
+    discounts: list[float]  # at each depth
+    strengths: list[float]
+    stop_prior: NotRequired[list[float]]  # if its order varies
+    copied: NotRequired[int]  # symbols that were left out as copies
+
+
+class AggregateSettings(TypedDict):
+    """All but `lag` only record how it was trained."""
+
+    lag: int
+    classes: int
+    iterations: int
+    tokens: NotRequired[int]
+    smoothing: NotRequired[float]
+    power: NotRequired[float]
+    init: NotRequired[str]
+    restarts: NotRequired[int]
+    seed: NotRequired[int]
+
+
+class RecurrentSettings(TypedDict):
+    order: int | None
+    width: int
+    members: int
+    epochs: float
+    seed: NotRequired[int]
+    tokens: NotRequired[int]
+
+
+class MixtureSettings(TypedDict):
+    weights: list[float]  # one for each part, summing to one
+
+
+class ClassifierSettings(TypedDict):
+    labels: list[Any]
+    priors: list[float]
+    fragments: bool
+    one_strand: NotRequired[bool]
+
+
+class BinarySettings(TypedDict):
+    path: NotRequired[str]  # of the KenLM file that it maps
+
+
+class ViewSettings(TypedDict):
+    gap: int
