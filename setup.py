@@ -22,13 +22,13 @@ def avx2_flags(platform: str) -> list[str]:
     flags = ["-mavx2", "-mfma", "-ffp-contract=fast"]
     if platform.startswith("macosx"):  # one compiler call may build for Intel, Arm or both
         return [word for flag in flags for word in ("-Xarch_x86_64", flag)]
-    if platform == "win-amd64":
-        return ["/arch:AVX2"]
+    if MSVC:
+        return ["/arch:AVX2"] if platform == "win-amd64" else []
     return flags if platform.endswith(("x86_64", "amd64")) else []
 
 
-def extension(name: str, source: str) -> Extension:
-    vector_flags = avx2_flags(sysconfig.get_platform()) if name.endswith("_avx2") else []
+def extension(name: str, source: str, platform: str) -> Extension:
+    vector_flags = avx2_flags(platform) if name.endswith("_avx2") else []
     return Extension(
         name,
         [source],
@@ -39,17 +39,16 @@ def extension(name: str, source: str) -> Extension:
     )
 
 
-def compiled(pattern: str = "*") -> list[Extension]:
+def compiled(platform: str, processes: int | None) -> list[Extension]:
     modules = [
-        extension(".".join(path.with_suffix("").parts[1:]), path.as_posix())
-        for path in sorted(Path("ext/anygram/_core").rglob(f"{pattern}.pyx"))
+        extension(".".join(path.with_suffix("").parts[1:]), path.as_posix(), platform)
+        for path in sorted(Path("ext/anygram/_core").rglob("*.pyx"))
     ]
-    if pattern == "*":
-        modules.append(extension(UTILITY, "anygram/_core/_cyutility.c"))
+    modules.append(extension(UTILITY, "anygram/_core/_cyutility.c", platform))
     return cythonize(
         modules,
         include_path=["ext"],
-        nthreads=os.cpu_count(),
+        nthreads=processes,
         build_dir="build/checked" if CHECKED else "build/cython",
         shared_utility_qualified_name=UTILITY,
         compiler_directives={
@@ -66,7 +65,7 @@ def compiled(pattern: str = "*") -> list[Extension]:
 
 if __name__ == "__main__":
     setup(
-        ext_modules=compiled(),
+        ext_modules=compiled(sysconfig.get_platform(), os.cpu_count()),
         options={
             "build_ext": {"parallel": os.cpu_count()},
             "bdist_wheel": {"py_limited_api": "cp311"} if STABLE_ABI else {},
