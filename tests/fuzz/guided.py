@@ -1,41 +1,77 @@
-"""Fuzzes the reader of KenLM's binaries, guided by coverage. Needs atheris.
+"""Fuzzes a parser, guided by coverage. Needs atheris.
 
-    python tests/fuzz/guided.py NEW_FOLDER tests/binaries -max_total_time=300
+    python tests/fuzz/guided.py PARSER FOLDER -max_total_time=1200
+    python tests/fuzz/guided.py PARSER FILE
 
-To be guided through the kernels too, build them with clang and
--fsanitize=address,undefined,fuzzer-no-link, and preload atheris's asan_with_fuzzer.so.
+PARSER is model, binary, arpa, text, biology, midi or table. Anything but a result or an
+AnygramError is a failure, as is a hang. FOLDER collects the inputs that reach new code, and the
+first input of each failure is put beside it, to be replayed as FILE. `sanitised` takes the same
+arguments, and guides and checks the kernels too.
 """
 
+import hashlib
+import os
 import sys
+import tempfile
+import traceback
+import warnings
 from contextlib import suppress
+from pathlib import Path
 
 import atheris
-import numpy as np
 
-with atheris.instrument_imports(include=["anygram.formats.kenlm", "anygram.ngrams.kenlm_reading"]):
-    from anygram.models import kenlm_binary
+with atheris.instrument_imports(include=["anygram"]):
+    from parsers import PARSERS
+
+from mutations import changed_model
 
 import anygram as ag
-from anygram import kenlm
-from anygram.formats import kenlm as layouts
-
-TEXTS = ["the old cat saw the cat today", "a grey émeu fed the 猫 twice", "", "the zebra <s> a"]
+from anygram.formats import kenlm, native
 
 
-def case(data):
-    kenlm_binary.file_bytes = lambda path: data
-    with suppress(ag.FormatError):
-        kenlm_binary.KenLMBinary.open("model.bin")
-    with suppress(ag.AnygramError):
-        model = kenlm_binary.KenLMBinary.open("model.bin", verify=False)
-        assert not np.isnan(model.score(TEXTS, threads=1)).any()
-        model.distribution("the old cat saw")
-        list(kenlm.Model(model).full_scores(TEXTS[1]))
-        model.tables(threads=1)
+def isolate_arrays():
+    """Gives each array of a file its own allocation, so that a sanitiser sees a read past it."""
+    take, mapped = kenlm._Cursor.take, native._mapped
+    kenlm._Cursor.take = lambda *where: take(*where).copy()
+    native._mapped = lambda *where: mapped(*where).copy()
 
 
-# Each section gets an allocation of its own, so that a sanitiser sees a read past its end.
-take = layouts._Cursor.take
-layouts._Cursor.take = lambda *arguments: take(*arguments).copy()
-atheris.Setup(sys.argv, case)
-atheris.Fuzz()
+def main(name, inputs, *flags):
+    parser, inputs, failures = PARSERS[name], Path(inputs), set()
+    current = b""
+
+    def report(error):
+        place = f"{type(error)} {traceback.extract_tb(error.__traceback__)[-1:]}"
+        if place not in failures:
+            failures.add(place)
+            path = inputs.with_name(f"{name}-{hashlib.sha1(current).hexdigest()[:8]}")
+            path.write_bytes(current)
+            print(f"FAILED {path}\n", *traceback.format_exception(error, limit=-4), flush=True)
+
+    def case(data):
+        nonlocal current
+        current = data
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                with suppress(ag.AnygramError):
+                    parser(data, Path(folder))
+            except Exception as error:
+                report(error)
+
+    if not inputs.is_file():
+        inputs.mkdir(parents=True, exist_ok=True)
+        for sample in parser.samples():
+            (inputs / hashlib.sha1(sample).hexdigest()).write_bytes(sample)
+    isolate_arrays()
+    warnings.simplefilter("ignore")
+    os.fsync = lambda descriptor: None  # waiting for the disk would take most of the time
+    sys.unraisablehook = lambda event: report(event.exc_value)
+    defaults = ["-timeout=60", "-print_final_stats=1", f"-artifact_prefix={inputs.parent}/{name}-"]
+    mutator = {"custom_mutator": changed_model} if name == "model" else {}
+    atheris.Setup([sys.argv[0], *defaults, *flags, str(inputs)], case, **mutator)
+    with atheris.instrument_imports(include=["anygram"]):  # most of it is imported on first use
+        atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,4 +1,4 @@
-"""Small models of every kind, and every call that can be made on one."""
+"""Every call that can be made on a model."""
 
 from contextlib import suppress
 
@@ -8,32 +8,13 @@ from anygram.errors import AnygramError
 NOUNS = ["cat", "dog", "hen", "fox", "owl", "elk", "bee", "ant", "cod", "eel", "yak", "émeu"]
 LINES = [f"the {a} saw the {b}" for i, a in enumerate(NOUNS) for b in NOUNS[: i + 1 : 2]]
 LINES += ["a cat ran home", "a dog ran home at last"] * 3
-TEXTS = [*LINES[::9], "", "the zebra saw a cat"]
+TEXTS = [*LINES[::20], "", "the zebra <s> a 猫", "the old miller mends the boat"]
 
 
-def small_models():
-    kn = ag.KneserNey.train(LINES, 3)
-    other = ag.HPYLM.train([*LINES[:9], "a gnu"], 3, sweeps=2)
-    return {
-        "additive": ag.Additive.train(LINES),
-        "aggregate": ag.Aggregate.train(LINES, 3, 2),
-        "backoff": ag.prune(kn, 1e-5),
-        "char": ag.VPYLM.train(LINES, sweeps=2, unit="char"),
-        "dna": ag.KneserNey.train(["ACGTTGCANACGGT"], 3, unit="dna"),
-        "gated": ag.Mixture.fit([kn, ag.Additive.train(LINES)], LINES, by_context=True),
-        "hpylm": other,
-        "kn": kn,
-        "mixture": ag.Mixture.of([kn, other]),
-        "recommended": ag.train(LINES, valid=LINES[::-1]),
-        "vpylm": ag.VPYLM.train(LINES, sweeps=2),
-    }
-
-
-def like_kenlm(model, folder):
+def like_kenlm(model):
     from anygram import kenlm
 
-    model.save(folder / "again.anygram")
-    model = kenlm.Model(str(folder / "again.anygram"))
+    model = kenlm.Model(model)
     list(model.full_scores(LINES[0]))
     state = kenlm.State()
     model.BeginSentenceWrite(state)
@@ -45,14 +26,15 @@ def calls(model, folder):
     yield lambda: (repr(model), model.info(), list(model.vocabulary))
     yield lambda: (model.score(TEXTS), model.score(LINES[0]), model.evaluate(TEXTS))
     yield lambda: model.score(TEXTS, adapt="sequence")
-    yield lambda: [(model.distribution(text), model.predict(text)) for text in ("", "the cat saw")]
+    yield lambda: [(model.distribution(text), model.predict(text)) for text in ("", "the old")]
     yield lambda: model.surprisal(TEXTS)
     yield lambda: model.generate(count=3, seed=0, max_length=20)
     yield lambda: model.generate(seed=0, max_length=20, top_k=3, temperature=0.5)
     yield lambda: model.generate(seed=0, max_length=20, top_p=0.9, max_copy=3)
     yield lambda: model.save(folder / "export.arpa", order=3)
     yield lambda: ag.prune(model, 1e-4, order=3)
-    yield lambda: like_kenlm(model, folder)
+    yield lambda: like_kenlm(model)
+    yield lambda: model.save(folder / "again.anygram")
     if hasattr(model, "orders"):
         yield lambda: model.orders(TEXTS)
         yield lambda: model.phrases(min_count=1)
