@@ -22,14 +22,16 @@ jobs:
           python-version: "3.11"
       - run: bash .ci/run
 
-  bounds-checks-and-oldest-numpy:
+  bounds-checks-and-lowest-versions:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v6
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - run: pip install . pytest "numpy==1.26.*" "scipy==1.11.*"
+      - run: pip install uv && uv venv && uv build --wheel
         env:
           ANYGRAM_BOUNDSCHECK: "1"
-      - run: pytest
+      - run: uv pip install --resolution lowest-direct --only-binary ":all:" -r pyproject.toml --extra all "pytest>=8"
+      - run: uv pip install --no-deps dist/*.whl
+      - run: .venv/bin/pytest

@@ -5,14 +5,13 @@
 
 PARSER is model, binary, arpa, text, biology, midi or table. Anything but a result or an
 AnygramError is a failure, as is a hang. FOLDER collects the inputs that reach new code, and the
-first input of each failure is put beside it, to be replayed as FILE. `sanitised` takes the same
-arguments, and guides and checks the kernels too.
+first input of each failure is put beside it, to be replayed as FILE, which leaves what anygram
+was given in FILE-files. `sanitised` takes the same arguments, and covers the kernels too.
 """
 
 import hashlib
 import os
 import sys
-import tempfile
 import traceback
 import warnings
 from contextlib import suppress
@@ -22,8 +21,6 @@ import atheris
 
 with atheris.instrument_imports(include=["anygram"]):
     from parsers import PARSERS
-
-from mutations import changed_model
 
 import anygram as ag
 from anygram.formats import kenlm, native
@@ -39,6 +36,8 @@ def isolate_arrays():
 def main(name, inputs, *flags):
     parser, inputs, failures = PARSERS[name], Path(inputs), set()
     current = b""
+    files = inputs.with_name(f"{inputs.name}-files")
+    files.mkdir(parents=True, exist_ok=True)
 
     def report(error):
         place = f"{type(error)} {traceback.extract_tb(error.__traceback__)[-1:]}"
@@ -51,15 +50,14 @@ def main(name, inputs, *flags):
     def case(data):
         nonlocal current
         current = data
-        with tempfile.TemporaryDirectory() as folder:
-            try:
-                with suppress(ag.AnygramError):
-                    parser(data, Path(folder))
-            except Exception as error:
-                report(error)
+        try:
+            with suppress(ag.AnygramError):
+                parser(data, files)
+        except Exception as error:
+            report(error)
 
     if not inputs.is_file():
-        inputs.mkdir(parents=True, exist_ok=True)
+        inputs.mkdir(exist_ok=True)
         for sample in parser.samples():
             (inputs / hashlib.sha1(sample).hexdigest()).write_bytes(sample)
     isolate_arrays()
@@ -67,8 +65,7 @@ def main(name, inputs, *flags):
     os.fsync = lambda descriptor: None  # waiting for the disk would take most of the time
     sys.unraisablehook = lambda event: report(event.exc_value)
     defaults = ["-timeout=60", "-print_final_stats=1", f"-artifact_prefix={inputs.parent}/{name}-"]
-    mutator = {"custom_mutator": changed_model} if name == "model" else {}
-    atheris.Setup([sys.argv[0], *defaults, *flags, str(inputs)], case, **mutator)
+    atheris.Setup([sys.argv[0], *defaults, *flags, str(inputs)], case)
     with atheris.instrument_imports(include=["anygram"]):  # most of it is imported on first use
         atheris.Fuzz()
 

@@ -1,14 +1,19 @@
-"""Changes to a model file that leave it whole enough to reach the kernels."""
+"""Model files with changes that leave them whole enough to reach the kernels.
 
+The fuzzer's input is a recipe: a byte that chooses a saved model, then a record for each change.
+"""
+
+import copy
 import io
-import random
+import struct
 from unittest.mock import patch
 
-import atheris
 import numpy as np
 
 from anygram.formats import native
 
+CHANGE = struct.Struct("<BBHB8s")  # its kind, target, place, a choice of value, and a raw value
+MOST_CHANGES = 8
 VALUES = [None, True, -1, 0, 1, 2, 64, 255, 256, 2**31, 2**63, 10**30, 0.5, 1e308, "", "x", [], {}]
 VALUES += [float("nan"), float("inf"), [0], [[]]]
 
@@ -21,55 +26,61 @@ def slots(value):
             yield from slots(value[key])
 
 
-def damaged_array(array, rng):
-    array = np.atleast_1d(array)
-    if not array.size or rng.random() < 0.15:
-        changes = [array[:0], array[1:], array[:1], array.ravel(), array[None], array[::-1]]
-        with np.errstate(all="ignore"):
-            return rng.choice([*changes, array.astype(rng.choice(list(native.DTYPES.values())))])
-    array = array.copy()
-    flat = array.reshape(-1).view(np.uint32 if array.dtype == np.uint64 else array.dtype)
-    if array.dtype.kind == "f":
-        values = [np.nan, np.inf, -1, 0, 1e30]
-    else:
-        top = np.iinfo(flat.dtype).max
-        values = [0, 1, 2, 3, 9, top, top // 2, top >> 6, top - (top >> 9), rng.randint(0, top)]
-    for _ in range(rng.choice([1, 2, 8, 32])):
-        flat[rng.randrange(len(flat))] = rng.choice([*values, rng.choice(flat)])
-    return array
+def pick(choices, number):
+    return choices[number % len(choices)]
 
 
-def contents(data):
-    """What `native.read` finds in these bytes."""
-    with patch.object(native, "file_bytes", lambda path: memoryview(data)):
-        return native.read("model", verify=False)
-
-
-def changed_model(data, max_size, seed):
-    """A mutator for libFuzzer: changes a setting, an array, or any bytes."""
-    rng = random.Random(seed)
-    try:
-        description, arrays, version = contents(data)
-        container, key = rng.choice(list(slots(description)))
-        name = rng.choice([*arrays, *(name for name in arrays if "cells" in name)])
-    except native.MALFORMED:
-        return atheris.Mutate(data, max_size)
-    choice = rng.random()
-    if choice < 0.05:
-        return atheris.Mutate(data, max_size)
-    if choice < 0.3:
+def change_setting(description, place, choice):
+    if settings := list(slots(description)):
+        container, key = pick(settings, place)
         old = container[key]
         near = [not old, old + 1, old - 1, old * 2] * 3 if isinstance(old, int | float) else []
-        container[key] = rng.choice(VALUES + near)
-        if rng.random() < 0.2:
+        container[key] = copy.deepcopy(pick(VALUES + near, choice))
+        if choice >= 240:
             del container[key]
-    elif choice < 0.7 or not arrays[name].size:
-        arrays[name] = damaged_array(arrays[name], rng)
-    else:
-        old = arrays[name].tobytes()
-        new = (atheris.Mutate(old, len(old)) + old)[: len(old)]
-        arrays[name] = np.frombuffer(new, arrays[name].dtype).reshape(arrays[name].shape)
+
+
+def reshaped(array, choice):
+    shapes = [array[:0], array[1:], array[:-1], array[:1], array.ravel(), array[None], array[::-1]]
+    with np.errstate(all="ignore"):
+        return pick(shapes + [array.astype(dtype) for dtype in native.DTYPES.values()], choice)
+
+
+def with_item(array, place, choice, raw):
+    flat = array.flatten()
+    if flat.size:
+        if flat.dtype.kind == "f":
+            values = [np.nan, np.inf, -1, 0, np.finfo(flat.dtype).max]
+        else:
+            old, top = int(pick(flat, place)), np.iinfo(flat.dtype).max
+            values = [0, 1, 3, top, top // 2, min(old + 1, top), max(old - 1, 0), old ^ 64]
+        values += [pick(flat, place + 1), *np.frombuffer(raw, flat.dtype)[:3]]
+        flat[place % flat.size] = pick(values, choice)
+    return flat.reshape(array.shape)
+
+
+def changed_model(paths, recipe):
+    """The bytes of the file that a recipe describes."""
+    description, arrays, version = native.read(pick(paths, sum(recipe[:1])), verify=False)
+    count = min(len(recipe[1:]) // CHANGE.size, MOST_CHANGES)
+    names = [*arrays, *[name for name in arrays if "cells" in name] * 4]
+    header_bytes = {}
+    for kind, target, place, choice, raw in CHANGE.iter_unpack(recipe[1:][: count * CHANGE.size]):
+        name = pick(names, target)
+        match kind % 8:
+            case 0:
+                header_bytes[place] = choice
+            case 1 | 2:
+                change_setting(description, place, choice)
+            case 3:
+                arrays[name] = reshaped(np.atleast_1d(arrays[name]), choice)
+            case _:
+                arrays[name] = with_item(arrays[name], place, choice, raw)
     file = io.BytesIO()
     with patch.object(native, "VERSION", version):
         native.write_to(file, description, arrays)
-    return file.getvalue()[:max_size]
+    data = bytearray(file.getvalue())
+    body = 8 + int.from_bytes(data[:8], "little")
+    for place, byte in header_bytes.items():
+        data[place % body] = byte
+    return bytes(data)

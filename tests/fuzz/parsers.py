@@ -2,9 +2,12 @@
 
 import gzip
 import io
+import random
+import zlib
 from pathlib import Path
 
 import numpy as np
+from mutations import CHANGE, changed_model
 from uses import LINES, TEXTS, use
 
 import anygram as ag
@@ -63,17 +66,28 @@ class Tables(Corpora):
 
 class Models:
     def __init__(self, pattern):
-        self.pattern = pattern
+        self.paths = sorted(TESTS.glob(pattern))
 
     def samples(self):
-        return [path.read_bytes() for path in sorted(TESTS.glob(self.pattern))]
+        return [path.read_bytes() for path in self.paths]
 
     def __call__(self, data, folder):
         (folder / "model").write_bytes(data)
-        self.take(ag.load(folder / "model", verify=False), folder)
+        self.take(ag.load(folder / "model", verify=False), folder, zlib.crc32(data))
 
-    def take(self, model, folder):
-        use(model, folder)
+    def take(self, model, folder, choice):
+        use(model, folder, choice)
+
+
+class Recipes(Models):
+    def samples(self):
+        changes = [
+            random.Random(seed).randbytes(CHANGE.size) for seed in range(8 * len(self.paths))
+        ]
+        return [bytes([number // 8]) + change for number, change in enumerate(changes)]
+
+    def __call__(self, data, folder):
+        super().__call__(changed_model(self.paths, data), folder)
 
 
 class Arpa(Models):
@@ -85,9 +99,9 @@ class Arpa(Models):
 
 
 class Binaries(Models):
-    def take(self, model, folder):
+    def take(self, model, folder, choice):
         assert not np.isnan(model.score(TEXTS, threads=1)).any()
-        use(model, folder)
+        use(model, folder, choice)
 
 
 TEXT_OPTIONS = [{"unit": unit} for unit in ("word", "prose", "char", "byte")] + [
@@ -99,7 +113,7 @@ TEXT_OPTIONS = [{"unit": unit} for unit in ("word", "prose", "char", "byte")] + 
     {"unit": "char", "letters27": True, "join_lines": True},
 ]
 PARSERS = {
-    "model": Models("models/*/*.anygram"),
+    "model": Recipes("models/*/*.anygram"),
     "binary": Binaries("binaries/*.bin"),
     "arpa": Arpa("binaries/*.arpa"),
     "text": Corpora(

@@ -42,8 +42,9 @@ def calls(model, folder):
         yield lambda: (model.top_words(), model.similar("cat"))
 
 
-def use(model, folder):
-    """Makes every call. Each may be refused, but none may fail in another way."""
-    for call in calls(model, folder):
-        with suppress(AnygramError):
-            call()
+def use(model, folder, choice):
+    """Scores, and makes one other call. Each may be refused, but not fail in another way."""
+    with suppress(AnygramError):
+        model.score(TEXTS, threads=1)
+    others = list(calls(model, folder))
+    others[choice % len(others)]()
