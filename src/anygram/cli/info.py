@@ -34,7 +34,7 @@ def command(model: Path, as_json: bool) -> None:
 
 def _lines(info: dict[str, Any], indent: str) -> Iterator[str]:
     for name, value in info.items():
-        if name not in ("parts", "holds_text"):
+        if name != "parts":
             yield f"{indent}{name:<14} {_brief(value)}"
     for number, part in enumerate(info.get("parts", ()), 1):
         yield f"{indent}part {number}"

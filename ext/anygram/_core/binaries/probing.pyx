@@ -1,5 +1,7 @@
 """KenLM's probing layout: for each order a hash table, which holds hashes but not their words.
 
+The structure is Heafield's (2011, "KenLM: faster and smaller language model queries").
+
 A bucket is a 64-bit key, zero if it is empty, then a float32 probability and, below the top order,
 a back-off. The probability's sign is cleared if the n-gram is the suffix of a longer one.
 """

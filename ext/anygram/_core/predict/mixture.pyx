@@ -1,7 +1,9 @@
 """Linear interpolation of predictors, with fixed weights or with weights that follow the context.
 
-Such weights are a softmax over the output of a small network, the gate. Its inputs depend on the
-context alone, so every distribution still sums to one.
+    p(w | h) = sum over parts k of weight_k(h) * p_k(w | h)    (Jelinek and Mercer, 1980)
+
+Weights that follow it are softmax(output . relu(hidden . features(h))): a small network, the gate.
+Its inputs depend on the context alone, so every distribution still sums to one.
 """
 
 cimport cython

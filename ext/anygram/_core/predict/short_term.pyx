@@ -3,7 +3,8 @@
 It is a chain of experts: caches of recent symbols, then the followers of ever longer contexts.
 With p_0 the frozen prediction, expert k gives p_k = (1 - g_k) p_(k-1) + g_k q_k, where q_k is the
 expert's own distribution and its gate g_k is a logistic function of what has been read so far. The
-gates start from priors and follow the gradient of the log probability.
+gates start from priors and follow the gradient of the log probability. The caches are those of
+Kuhn and De Mori (1990), fading as Clarkson and Robinson's (1997) do.
 
 If a part of the frozen model can go on learning, p_0 has that part's student in its place.
 """

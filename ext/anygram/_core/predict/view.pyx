@@ -1,6 +1,8 @@
 """A predictor seen through maps of its symbols, and with a gap before its context.
 
 p(w | h) = shares[w] * p_part(targets[w] | contexts[h], less its latest `gap` symbols).
+
+With maps to classes, it is the class n-gram of Brown et al. (1992).
 """
 
 cimport cython

@@ -1,6 +1,9 @@
 """One step of AdaGrad on a run of tokens, with gradients through the whole run.
 
-layout.pxd gives the equations. Each vector has one sum of squared gradients.
+layout.pxd gives the model. Each vector v has one sum of squares, where Duchi, Hazan and Singer
+(2011) keep one for each number. With g the gradient of the log probability,
+
+    squares += |g|^2,    r = rate / sqrt(squares),    v = (1 - r * decay) * v + r * g.
 """
 
 from libc.math cimport sqrtf

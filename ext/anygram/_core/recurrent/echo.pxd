@@ -1,4 +1,4 @@
-"""A symbol that has just been used is likelier to come again.
+"""A symbol that has just been used is likelier to come again (Kuhn and De Mori, 1990).
 
 Each symbol of the context echoes with the weight
 

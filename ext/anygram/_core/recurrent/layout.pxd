@@ -7,6 +7,9 @@ Each symbol w has four vectors, a, o, b and g. With products taken by element,
 
 The next symbol is found by walking down a binary tree, taking side 1 of a node with probability
 sigmoid(u . h_t + c). A leaf holds one symbol, or several rare ones in fixed shares.
+
+The state is a quasi-recurrent network's (Bradbury et al., 2017), and the tree is a hierarchical
+softmax (Morin and Bengio, 2005).
 """
 
 from libc.stdint cimport uint32_t

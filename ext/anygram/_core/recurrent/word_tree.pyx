@@ -1,5 +1,6 @@
 """A binary tree over the symbols: growing one by 2-means, and listing its paths.
 
+Mnih and Hinton (2009) grow theirs by the same recursive halving.
 With n nodes, children[node, side] is a later node, or n plus the number of a leaf.
 """
 
