@@ -5,6 +5,7 @@ from typing import Any, Self, Unpack
 
 from anygram.errors import OptionError, check_integer, check_number, check_seed
 from anygram.formats.tree import Frozen
+from anygram.models.settings import PitmanYorSettings
 from anygram.models.tree import TreeModel
 from anygram.symbols import MAX_ORDER, Floats
 from anygram.training.run.job import TrainOptions, training_job
@@ -21,6 +22,8 @@ Callback = Callable[[Sweep], object] | None
 
 class PitmanYor(TreeModel):
     """A tree of Chinese restaurants, frozen at the posterior mean of its counts."""
+
+    settings: PitmanYorSettings
 
     @classmethod
     def _sample(

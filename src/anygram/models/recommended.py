@@ -37,7 +37,7 @@ class Effort(NamedTuple):
 
 
 EFFORTS = {
-    "default": Effort(2, 2, 0.01, (0.008, 0.06)),
+    "default": Effort(2, 2, 0.1, (0.008, 0.06)),
     "accurate": Effort(6, 12, 0.001, (0.002, 0.002)),
 }
 SAMPLED_PRIOR = (0.25, 2.0)  # a start, which tuning moves
@@ -47,7 +47,7 @@ ALPHABET = 300  # symbols; a larger vocabulary is taken for one of words
 SMALL_CORPUS = 200_000  # tokens, below which the size of the file is no concern
 # With under so many symbols, chance repeats fill the tree: it gets a budget, at next to no cost.
 BASES, BYTES_A_BASE = 10, 1.9
-BASE_SHARE = 0.4  # of a `max_size`
+BASE_SHARE, TREE_BYTES = 0.4, 5  # of a `max_size`, or more if the tree has so many bytes a token
 HEADER_BYTES = 20_000  # of a file, with the hyperparameters
 
 
@@ -143,7 +143,8 @@ class _Training:
         if joins:
             sampler.release()
         else:
-            sampler = None
+            if split is not None:
+                del sampler
             sampler = self._sampler(ids, self.callback)
         sampler.run(1 if joins else burn_in, samples)
         learn_endings(sampler.forest)  # for reports alone: tuned stops predict better
@@ -196,7 +197,9 @@ class _Training:
         """
         job, tokenizer = self.job, self.job.corpus.tokenizer
         size = len(tokenizer.vocabulary)
-        budget = None if self.spare_bytes is None else int(BASE_SHARE * self.spare_bytes)
+        budget = self.spare_bytes
+        if budget is not None:
+            budget = int(max(BASE_SHARE * budget, budget - TREE_BYTES * len(split.ids)))
         recipe = None
         if self.order != 1:
             recipe = choose_recipe(symbol_counts(split.ids, size), self.preset, self.order, budget)

@@ -8,6 +8,7 @@ from anygram._core.predict.tree import Tree
 from anygram.errors import OptionError
 from anygram.formats.tree import Frozen, Shape, finished
 from anygram.models.base import Model
+from anygram.models.settings import TreeSettings
 from anygram.symbols import MAX_CONTEXT, Array
 
 if TYPE_CHECKING:
@@ -28,12 +29,12 @@ class TreeModel(Model):
     """
 
     predictor: Tree
+    settings: TreeSettings
 
     @property
     def order(self) -> int | None:
         """The length of the longest n-gram, or None if there is no fixed order."""
-        order: int | None = self.settings["order"]
-        return order
+        return self.settings["order"]
 
     @property
     def ngrams(self) -> tuple[int, ...]:
@@ -94,10 +95,6 @@ class TreeModel(Model):
             frozen.arrays.pop("text", None)
         return type(self)(self.tokenizer, *frozen, [part.quantized(bits) for part in self.parts])
 
-    def info(self) -> dict[str, Any]:
-        info = {name: value for name, value in super().info().items() if name not in _INTERNAL}
-        return info
-
     def _rewritten(self, shape: Shape, rounding: "Rounding | None" = None) -> Frozen | None:
         from anygram._core.predict.rewriting import Rounding, geometric_codebook, rewrite
 
@@ -133,6 +130,3 @@ class TreeModel(Model):
             gate=self.settings.get("gate"),
             start_log10=shape.start_log10,
         )
-
-
-_INTERNAL = ("tree", "gate")  # settings that say nothing to a user

@@ -42,7 +42,8 @@ cdef class Level:
 
     cdef Level sibling(self, words, places):
         cdef Level level = Level.__new__(Level)
-        level.tree, level.words, level.places, level.depth = self.tree, words, places, words.shape[1]
+        level.tree, level.words, level.places = self.tree, words, places
+        level.depth = words.shape[1]
         return level
 
     def __len__(self):

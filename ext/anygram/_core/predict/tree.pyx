@@ -224,7 +224,7 @@ cdef class Tree(Predictor):
             if depth[0]:
                 level = (level - totals[depth[0] - 1]) / path.weights[depth[0]]
                 symbol = own_symbol(&self.cells, path.contexts + depth[0], level)
-            elif level < path.floor.base:
+            elif self.base is not None and level < path.floor.base:
                 return self.base.draw(here, rng, &k)
             else:
                 level = (level - path.floor.base) / path.floor.unigram

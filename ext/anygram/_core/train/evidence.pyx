@@ -22,6 +22,7 @@ cdef enum:
 
 # Concentrations, for each distinct symbol of the context: from children unlike it to nearly alike.
 cdef double[SPREADS] CONCENTRATIONS = [0.125, 1, 8, 64]
+SPREAD_VALUES = CONCENTRATIONS
 
 
 cdef inline double log_rise(double start, uint32_t count) noexcept nogil:

@@ -73,8 +73,8 @@ class HeldOut:
         """Fits from `hyper`. `base` is the base model's probability of each traced token."""
         start = _unconstrained(hyper)
         below = None if base is None else np.where(self.novel, self.uniform, base[self.rows])
-        differences = np.diff(np.eye(BY_DEPTH + 4)[:BY_DEPTH].reshape(TIED + 1, 4, -1), axis=0)
-        differences = differences.reshape(-1, BY_DEPTH + 4)
+        each = np.eye(BY_DEPTH + 4)
+        differences = each[4:BY_DEPTH] - each[: BY_DEPTH - 4]
         prior = PRIOR_PRECISION * np.eye(BY_DEPTH + 4)
         prior += NEIGHBOUR_PRECISION * differences.T @ differences
 
