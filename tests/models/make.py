@@ -9,7 +9,6 @@ from pathlib import Path
 
 import anygram as ag
 from anygram.formats.native import VERSION
-from anygram.models.view import View
 
 PROBES = ["the old miller mends a small boat", "a heron sees the mill", "nobody wrote this", ""]
 
@@ -26,20 +25,20 @@ def sentences(count):
 def models():
     text = sentences(60)
     kn, classes = ag.KneserNey.train(text, 3), ag.Aggregate.train(text, 4)
-    tree = ag.train(text)
-    based = type(tree)(
-        tree.tokenizer, {**tree.settings, "base_weight": 0.5}, tree.arrays, [classes]
-    )
+    based = ag.train(sentences(600), max_size="60K")
+    assert based.parts
     return {
         "additive": ag.Additive.train(text),
         "aggregate": classes,
         "backoff": ag.prune(kn, size=100),
         "characters": ag.VPYLM.train(text[:10], unit="char"),
         "hpylm": ag.HPYLM.train(text),
+        "kenlm": ag.load(Path(__file__).parents[1] / "binaries" / "probing-3.bin"),
         "kn": kn,
         "mixture": ag.Mixture.of([kn, ag.KneserNey.train(PROBES, 2)], [3, 1]),
+        "quantized": ag.prune(kn, size=100).quantized(8),
         "recommended": based,
-        "view": View.of(kn, gap=1),
+        "recurrent": ag.Recurrent.train(text, width=16, members=1),
         "vpylm": ag.VPYLM.train(text),
     }
 

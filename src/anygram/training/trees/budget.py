@@ -7,8 +7,8 @@ from anygram.errors import OptionError
 from anygram.training.trees.forest import Forest
 from anygram.training.trees.freezing import Estimate, Selection, frozen_bytes
 
-MOST_WORTH = 1e12  # nats; no record saves as many
-TRIALS = 12
+USUAL_WORTH, MOST_WORTH = 0.05, 1e12  # nats: where pruning begins to tell, and past any record's
+TRIALS = 8
 CLOSE = 0.98  # of the budget
 
 
@@ -26,16 +26,21 @@ def within(forest: Forest, estimate: Estimate, selection: Selection, budget: int
     def size_at(log_worth: float) -> int:
         return frozen_bytes(forest, estimate, selection._replace(worth=math.exp(log_worth)))
 
-    low, high = math.log(selection.worth), math.log(MOST_WORTH)  # too large, and small enough
-    trial, size = low, size_at(low)
-    if size <= budget:
+    low = high = math.log(selection.worth)  # too large a tree, and then one small enough
+    too_large = small = size_at(low)
+    if small <= budget:
         return selection
+    step = max(math.log(small / budget), math.log(USUAL_WORTH) - low, 0.2)
+    while small > budget and high < math.log(MOST_WORTH):
+        low, too_large, high, step = high, small, high + step, 2 * step
+        small = size_at(high)
     for _ in range(TRIALS):
-        # Size falls about as the square root of worth, or faster.
-        trial += 1.5 * math.log(size / (budget * (1 + CLOSE) / 2))
-        trial = trial if low < trial < high else (low + high) / 2
-        size = size_at(trial)
-        low, high = (trial, high) if size > budget else (low, trial)
-        if CLOSE * budget <= size <= budget:
+        if small >= CLOSE * budget:
             break
+        share = math.log(too_large / (budget * (1 + CLOSE) / 2)) / math.log(too_large / small)
+        trial = low + (high - low) * min(max(share, 0.2), 0.8)
+        if (size := size_at(trial)) > budget:
+            low, too_large = trial, size
+        else:
+            high, small = trial, size
     return selection._replace(worth=math.exp(high))
