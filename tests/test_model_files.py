@@ -4,6 +4,7 @@ import json
 import os
 import stat
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -98,15 +99,16 @@ def test_a_truncated_file_is_refused(path, verify):
 
 def test_a_flipped_bit_is_refused(path):
     whole, accepted = path.read_bytes(), []
-    for index in range(len(whole)):
-        damaged = bytearray(whole)
-        damaged[index] ^= 1 << index % 8
-        path.write_bytes(damaged)
-        try:
-            ag.load(path)
-            accepted.append(whole[max(0, index - 20) : index + 1])
-        except FormatError:
-            pass
+    with open(path, "r+b", buffering=0) as file:  # in place, since rewriting waits for the disk
+        for index, byte in enumerate(whole):
+            file.seek(index)
+            file.write(bytes([byte ^ 1 << index % 8]))
+            with suppress(FormatError):
+                ag.load(path)
+                accepted.append(whole[max(0, index - 20) : index + 1])
+            file.seek(index)
+            file.write(bytes([byte]))
+    ag.load(path)
     assert not accepted
 
 

@@ -55,6 +55,16 @@ def texts(english):
     return [*english[0][40:50], *english[1][:15], "qqq the zzz zzz of", "the <unk> is", ""]
 
 
+def test_the_measures_are_those_worked_out_by_hand():
+    model = ag.Additive.train(["a a b"], order=1, k=1)  # counts plus one: a 3, b 2, </s> 2, <unk> 1
+    found = model.evaluate(["a zzz b"])
+    known = 3 / 8 * 2 / 8 * 2 / 8
+    assert (found.symbols, found.oov) == (4, 1)
+    assert found.perplexity == pytest.approx((known / 8) ** (-1 / 4))
+    assert found.perplexity_excluding_oov == pytest.approx(known ** (-1 / 3))
+    assert found.bits_per_symbol == pytest.approx(-np.log2(known / 8) / 4)
+
+
 def test_the_presets_are_tested_with_all_their_parts(trained):
     assert trained("recommended").parts
     assert (

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import anygram as ag
+from anygram import kenlm
 from anygram.formats.native import VERSION
 from anygram.models.loading import KINDS
 
@@ -31,6 +32,21 @@ def test_an_old_model_saved_again_scores_as_it_did(path, tmp_path):
     model.save(tmp_path / "again.anygram")
     again = ag.load(tmp_path / "again.anygram")
     np.testing.assert_array_equal(again.score(texts), model.score(texts))
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*/*.anygram")), ids=lambda path: path.stem)
+def test_a_decoder_forgets_nothing_that_a_saved_model_needs(path):
+    model, stepper = ag.load(path), kenlm.Model(path)
+    for tokens in model.generate(count=100, seed=0, max_length=60, tokens=True):
+        ids = model.tokenizer.corpus([tokens]).ids
+        state = stepper.start(True)
+        total = stepper._symbols(state, (ids[1:].tolist(), 0), state)[0]
+        assert total * np.log(10) == pytest.approx(model.predictor.log_probability(ids), rel=1e-5)
+
+
+def test_an_old_back_off_model_keeps_what_it_listed_for_the_start():
+    scores = [score for score, *_ in kenlm.Model(FOLDER / "1/backoff.anygram").full_scores("<s>")]
+    assert scores[0] < -99
 
 
 def test_the_old_accurate_model_has_a_gate_and_every_kind_of_view():
