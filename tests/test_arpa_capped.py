@@ -15,6 +15,9 @@ MODELS = {
     "characters": lambda text: ag.HPYLM.train(text[:80], 7, unit="char", sweeps=2),
     "back-off": lambda text: ag.prune(ag.KneserNey.train(text, 3), 1e-5),
     "vpylm": lambda text: ag.VPYLM.train(text, sweeps=2),
+    "recurrent": lambda text: ag.Mixture.of(
+        [ag.VPYLM.train(text, sweeps=2), ag.Recurrent.train(text, width=16, members=1, epochs=1)]
+    ),
     "mixture": lambda text: ag.Mixture.of(
         [ag.KneserNey.train(text[:99], 3), ag.Aggregate.train(text[99:150], 4, 2)]
     ),

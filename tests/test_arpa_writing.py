@@ -44,11 +44,12 @@ def models(lines):
         "based": ag.VPYLM(vpylm.tokenizer, settings, vpylm.arrays, [aggregate]),
         "mixture": ag.Mixture.of([*halves, aggregate]),
         "recommended": ag.train(train),
+        "recurrent": ag.Recurrent.train(train, width=16, members=1, epochs=2),
     }
 
 
 EXACT = ["kn", "kn by count", "unigram", "hpylm", "additive", "pruned", "mixed"]
-FITTED = ["vpylm", "aggregate", "based", "mixture", "recommended"]
+FITTED = ["vpylm", "aggregate", "based", "mixture", "recommended", "recurrent"]
 
 
 @pytest.fixture(scope="module")
@@ -147,6 +148,26 @@ def test_unseen_bigrams_bring_the_file_nearer_the_model(models, tmp_path):
         p, q = (np.delete([m.distribution(c) for c in contexts], 1, 1) for m in (model, written))
         distances.append((p * np.log(p / q)).sum())
     assert distances[0] > 2 * distances[1] > 4 * distances[2]
+
+
+def test_unseen_ngrams_help_and_keep_the_file_near_the_size_of_kneser_neys(models, lines, tmp_path):
+    model = ag.Mixture.of([models["vpylm"], models["recurrent"]])
+    plain, full = (
+        model.save(tmp_path / "model.arpa", text=lines[1], extra_bigrams=n) for n in (0, None)
+    )
+    kneser_ney = ag.KneserNey.train(lines[0]).save(tmp_path / "kn.arpa")
+    assert full.ngrams[1] > plain.ngrams[1] and full.ngrams[2] > plain.ngrams[2]
+    assert sum(full.ngrams) <= 1.3 * sum(kneser_ney.ngrams)
+    assert full.arpa_perplexity < plain.arpa_perplexity
+
+
+def test_the_defaults_file_holds_no_run_of_rare_words(lines, tmp_path):
+    secret = [f"x{number}" for number in range(4111, 4118)]
+    train = [*lines[0][:250], f"my card is {' '.join(secret)} and so on", *lines[0][250:]]
+    model = ag.Mixture.of([ag.train(train), ag.Recurrent.train(train, width=16, members=1)])
+    model.save(tmp_path / "model.arpa")
+    text = (tmp_path / "model.arpa").read_text("utf-8")
+    assert not any(" ".join(secret[i : i + 3]) in text for i in range(5))
 
 
 def test_a_lower_order_is_the_model_with_its_context_cut(models, tmp_path):

@@ -1,6 +1,6 @@
 """Saul and Pereira's aggregate Markov model: a bigram model through soft word classes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Self, Unpack
 
 import numpy as np
@@ -105,13 +105,13 @@ class Aggregate(PairModel):
         settings |= {"restarts": restarts, "seed": seed, "tokens": round(counts.total)}
         if start is not None:
             settings["init"] = "given"
-        return cls.from_factors(tokenizer, best, lag, **settings)
+        return cls.from_factors(tokenizer, best, lag, settings)
 
     @classmethod
     def from_factors(
-        cls, tokenizer: Tokenizer, factors: Factors, lag: int = 1, **settings: Any
+        cls, tokenizer: Tokenizer, factors: Factors, lag: int = 1, recorded: Mapping[str, Any] | None = None,
     ) -> Self:
-        """Wraps the result of `fit_factors`. Further settings are only recorded."""
+        """Wraps the result of `fit_factors`. `recorded` joins its settings."""
         emissions = factors.emissions
         whole = len(emissions) // SPAN * SPAN
         spans = [emissions[:whole].reshape(-1, SPAN, emissions.shape[1]).sum(axis=1)]
@@ -126,7 +126,7 @@ class Aggregate(PairModel):
             **factors.history,
         }
         shape = {"classes": emissions.shape[1], "iterations": factors.iterations, "lag": lag}
-        return cls(tokenizer, settings | shape, arrays)
+        return cls(tokenizer, {**(recorded or {}), **shape}, arrays)
 
     def _compile(self) -> Predictor:
         check_number("tokens", self.settings.get("tokens", 0), 0)

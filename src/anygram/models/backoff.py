@@ -1,5 +1,6 @@
 """Back-off models: those read from ARPA files, pruned, or mixed into one."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 from anygram.corpus import Tokenizer
@@ -17,11 +18,11 @@ class Backoff(TreeModel):
 
     @classmethod
     def from_tables(
-        cls, tokenizer: Tokenizer, tables: Tables, threads: int | None = None, **settings: Any
+        cls, tokenizer: Tokenizer, tables: Tables, threads: int | None = None, recorded: Mapping[str, Any] | None = None,
     ) -> Self:
-        """The model that scores as the tables say. Further settings are only recorded."""
+        """The model that scores as the tables say. `recorded` joins its settings."""
         frozen = freeze(tables, threads)
-        return cls(tokenizer, settings | frozen.settings, frozen.arrays)
+        return cls(tokenizer, {**(recorded or {}), **frozen.settings}, frozen.arrays)
 
     @classmethod
     def from_arpa(cls, path: FileName, threads: int | None = None) -> Self:

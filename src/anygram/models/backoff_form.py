@@ -6,22 +6,23 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from anygram._core.text.ngrams import group
+from anygram._core.predict import bare
 from anygram.errors import OptionError, check_integer
-from anygram.inference import scoring
 from anygram.models.base import Model
-from anygram.models.mixture import Mixture
-from anygram.ngrams.listing import list_tables, list_tree, spill_tree
-from anygram.ngrams.spilled import MoreBigrams, Spill
+from anygram.ngrams.listing import census, list_tables, list_tree, spill_tree
+from anygram.ngrams.spilled import Spill
 from anygram.ngrams.tables import Index, Tables, columns, logarithmic, normalise, rows_of
-from anygram.parallel import own_threads_only, thread_map
-from anygram.symbols import BREAK, END, MAX_ORDER, START, Array, Floats, Ids
+from anygram.ngrams.unseen import unseen_ngrams
+from anygram.parallel import thread_map
+from anygram.symbols import BREAK, MAX_CONTEXT, MAX_ORDER, START, Array, Ids
 
 DEFAULT_ORDER = 5
-EXTRA_PER_SYMBOL = 200  # unseen bigrams added by default, for a model that lists no n-grams
-MAX_EXTRA = 5_000_000
-PAIRS_SEARCHED = 500_000_000  # for unseen bigrams, starting with the likeliest contexts
-PAIRS_AT_ONCE = 1 << 21
+ALLOWANCE = 1.27  # unseen n-grams fill a file up to so many times the n-grams of the model's text
+EXTRA_PER_SYMBOL = 200  # unseen n-grams for a model that lists none
+MAX_EXTRA = 2_000_000
+# Fitted on validation text: what comes off a gate's log odds, and the share of its weight that a base
+# keeps, where the base is given a bare n-gram in place of the whole sequence.
+GATE_DOUBT, BASE_TRUST = 0.6, 0.8
 
 
 @runtime_checkable
@@ -50,15 +51,14 @@ def backoff_form(
 ) -> BackoffForm:
     """A model's n-grams, up to `order`: by default its own, or 5 if it has none.
 
-    A model that lists no n-grams, such as the aggregate model, counts as a bigram model. With a
-    `scratch` folder, the n-grams of trees are sorted into files there.
+    With a `scratch` folder, the n-grams of trees are sorted into files there.
     """
     if not isinstance(model, Model):
         raise OptionError(f"expected a model, not {model!r:.60}; open a file with anygram.load")
     if extra_bigrams is not None:
         extra_bigrams = check_integer("extra_bigrams", extra_bigrams, 0)
     components = list(_components(model))
-    orders = [part.order if isinstance(part, Listing) else 2 for part in components]
+    orders = list(map(_own_order, components))
     if order is None:
         order = max(own or DEFAULT_ORDER for own in orders)
     order = min(check_integer("order", order, 1, MAX_ORDER), max(own or order for own in orders))
@@ -69,14 +69,13 @@ def backoff_form(
     if isinstance(model, Listing) and (exact := model.tables(order, threads, **spilling)):
         return BackoffForm(exact, order == model.order, scratch is not None)
 
+    model, unseen = _doubting(model), []
+    if extra_bigrams is not None:
+        unseen = _unseen(model, listings, min(order, 2), extra_bigrams, threads)
+    elif len(listings) < len(components):
+        unseen = _unseen(model, listings, order, _room(model, listings, order), threads)
+    tables = _gathered(model, listings, order, unseen, threads, scratch)
     unigram = model.predictor.distribution(np.array([BREAK], np.uint32))
-
-    def unseen(contexts: Ids, words: Ids, listed: int) -> tuple[Ids, Ids]:
-        count = extra_bigrams or min(listed or EXTRA_PER_SYMBOL * len(unigram), MAX_EXTRA)
-        return _unseen_bigrams(model, contexts, words, unigram, count, threads)
-
-    wanted = len(listings) < len(components) if extra_bigrams is None else extra_bigrams > 0
-    tables = _gathered(model, order, unseen if wanted and order > 1 else None, threads, scratch)
     tables[0].probability[:] = logarithmic(unigram)
     tables[0].probability[START] = -99
     for level in range(1, order):
@@ -85,120 +84,96 @@ def backoff_form(
     return BackoffForm(tables, False, scratch is not None)
 
 
-def _gathered(
-    model: Model, order: int, more: MoreBigrams | None, threads: int | None, scratch: Path | None
-) -> Tables:
-    """The n-grams that a model's components list, with no values yet."""
-    index = Index(len(model.vocabulary), order)
-    spill = None if scratch is None else Spill(len(model.vocabulary), order, scratch)
-    for part in _components(model):
-        same = part.vocabulary == model.vocabulary
-        ids = None if same else model.vocabulary.ids(part.vocabulary)
-        if (tree := part.predictor.tree) is not None and spill is not None:
-            spill_tree(spill, tree, ids, part.arrays.values())
-        elif tree is not None:
-            list_tree(index, tree, ids, threads)
-        elif isinstance(part, Listing):
-            list_tables(index, part.tables(order, threads) or [], ids)
-    if spill is not None:
-        return spill.tables(more)
-    if more is not None:
-        index.extend(1, *more(index[1].context, index[1].word, sum(index.sizes[1:])))
-    return index.tables()
-
-
 def _components(model: Model) -> Iterator[Model]:
     """A model's trees and other predictors, through any mixtures and bases."""
-    if not isinstance(model, Mixture):
+    blends = hasattr(model.predictor, "parts")  # and so has nothing of its own to list
+    if not blends:
         yield model
-    if isinstance(model, Mixture | Listing):
+    if blends or isinstance(model, Listing):
         for part in model.parts:
             yield from _components(part)
+
+
+def _doubting(model: Model) -> Model:
+    """The model, relying less on a base that was weighed by what it makes of whole sequences."""
+    gate = model.settings.get("gate")
+    if gate is None or _own_order(model.parts[0]) is not None:
+        return model
+    changed = {
+        "gate": [gate[0] - GATE_DOUBT, *gate[1:]],
+        "base_weight": BASE_TRUST * model.settings["base_weight"],
+    }
+    return type(model)(model.tokenizer, {**model.settings, **changed}, model.arrays, model.parts)
+
+
+def _own_order(model: Model) -> int | None:
+    if isinstance(model, Listing):
+        return model.order
+    return model.predictor.reach + 1 if model.predictor.reach < MAX_CONTEXT else None
+
+
+def _ids(source: Model, target: Model) -> Ids | None:
+    """The target's id for each of the source's, or None if they are the same."""
+    same = source.vocabulary == target.vocabulary
+    return None if same else target.vocabulary.ids(source.vocabulary)
+
+
+def _room(model: Model, listings: list[Model], order: int) -> int:
+    """How many unseen n-grams to list by default."""
+    counts = [
+        census(part.predictor.tree, order, part.arrays.values())
+        for part in listings
+        if part.predictor.tree is not None
+    ]
+    rooms = (int(ALLOWANCE * in_text) - listed for listed, in_text in counts)
+    return min(max(rooms, default=EXTRA_PER_SYMBOL * len(model.vocabulary)), MAX_EXTRA)
+
+
+def _unseen(
+    model: Model, listings: list[Model], order: int, count: int, threads: int | None
+) -> list[Ids]:
+    trees = [(part.predictor.tree, _ids(model, part)) for part in listings]
+
+    def listed(ngrams: Ids) -> Array:
+        marks = np.zeros(len(ngrams), bool)
+        for tree, ids in trees:
+            if tree is not None:
+                marks |= bare.recorded(tree, ngrams if ids is None else ids[ngrams])
+        return marks
+
+    return unseen_ngrams(model.predictor, listed, order, count, threads) if count else []
+
+
+def _gathered(
+    model: Model,
+    listings: list[Model],
+    order: int,
+    unseen: list[Ids],
+    threads: int | None,
+    scratch: Path | None,
+) -> Tables:
+    """The n-grams that a model's components list, and the unseen, with no values yet."""
+    size = len(model.vocabulary)
+    store = Index(size, order) if scratch is None else Spill(size, order, scratch)
+    for part in listings:
+        tree, ids = part.predictor.tree, _ids(part, model)
+        if tree is not None and isinstance(store, Spill):
+            spill_tree(store, tree, ids, part.arrays.values())
+        elif tree is not None and isinstance(store, Index):
+            list_tree(store, tree, ids, threads)
+        elif isinstance(part, Listing) and isinstance(store, Index):
+            list_tables(store, part.tables(order, threads) or [], ids)
+    while unseen:
+        store.add(unseen.pop())
+    return store.tables()
 
 
 def _copy_probabilities(model: Model, tables: Tables, level: int, threads: int | None) -> None:
     """Asks the model about each n-gram, with nothing known before its first word."""
 
     def work(rows: slice) -> None:
-        words = columns(tables, level, rows)
-        ids = np.full((words.shape[1], level + 2), BREAK, np.uint32)
-        ids[:, 1:] = words.T
-        found = scoring.probabilities(model.predictor, ids.reshape(-1), 1)
-        tables[level].probability[rows] = logarithmic(found[level + 1 :: level + 2])
+        found = bare.conditionals(model.predictor, columns(tables, level, rows).T)
+        tables[level].probability[rows] = logarithmic(found)
 
     for _ in thread_map(work, rows_of(tables, level), threads):
         pass
-
-
-def _unseen_bigrams(
-    model: Model, firsts: Ids, seconds: Ids, unigram: Floats, count: int, threads: int | None
-) -> tuple[Ids, Ids]:
-    """The unlisted bigrams that backing off to the unigram would get most wrong.
-
-    With p the model's probability and q the backed-off one, listing a bigram takes
-    p(context) * (p log(p / q) - p + q) from the relative entropy.
-    """
-    size = len(unigram)
-    starts, listed = group(firsts, size, seconds, seconds)
-    weights = unigram.copy()
-    weights[START], weights[END] = unigram[END], 0
-    contexts = np.argsort(-weights, kind="stable")[: max(PAIRS_SEARCHED // size, 1)]
-    tiny = np.float32(1e-30)
-    floor = np.maximum(unigram, tiny).astype(np.float32)
-
-    def gains(context: int, p: Array) -> Array:
-        q, known = floor.copy(), listed[starts[context] : starts[context + 1], 0]
-        p[known] = q[known] = p[START] = q[START] = 0
-        q *= p.sum() / max(q.sum(), tiny)
-        p += tiny
-        q += tiny
-        return (p * np.log(p / q) - p + q) * np.float32(weights[context])
-
-    def work(item: tuple[Array, float]) -> tuple[Array, Array]:
-        block, least = item
-        found = np.concatenate(list(map(gains, block.tolist(), _bigram_rows(model, block))))
-        places = np.flatnonzero(found > least)
-        return found[places], block[places // size] * size + places % size
-
-    # `least` rises as the search goes on, and only spares work: it never changes the result.
-    least, found, held = 1e-14, [], 0
-    step = max(PAIRS_AT_ONCE // size, 1)
-    blocks = ((contexts[i : i + step], least) for i in range(0, len(contexts), step))
-    with own_threads_only():
-        for scores, pairs in thread_map(work, blocks, threads):
-            found.append((scores, pairs))
-            held += len(scores)
-            if held > 2 * count:
-                least = max(least, _cutoff(found, count))
-                found = [(gain[gain > least], pair[gain > least]) for gain, pair in found]
-                held = count
-    least = max(least, _cutoff(found, count))
-    chosen = np.concatenate([pairs[scores > least] for scores, pairs in found])
-    return (chosen // size).astype(np.uint32), (chosen % size).astype(np.uint32)
-
-
-def _bigram_rows(model: Model, contexts: Array) -> Array:
-    """p(w | context), a row for each context. It may be wrong where the model lists the bigram."""
-    tree = model.predictor.tree
-    if (
-        tree is not model.predictor
-        or tree.gated
-        or not (factors := tree.base and tree.base.factors)
-    ):
-        prompts = (np.array([BREAK, context], np.uint32) for context in contexts.tolist())
-        return np.array(list(map(model.predictor.distribution, prompts)), np.float32)
-    # One matrix product reads the classes once for all the rows.
-    (memberships, emissions, _), weight = factors, tree.base_weight
-    shares = np.array([tree.share_of_base(context) for context in contexts], np.float32)
-    classes = memberships[contexts] * np.float32(weight)
-    classes[classes < 1e-12] = 0  # their products would be denormal, and slow
-    rows: Array = classes @ emissions.T
-    rows += ((1 - weight) * tree.unigram).astype(np.float32)
-    rows *= shares[:, None]
-    return rows
-
-
-def _cutoff(found: list[tuple[Array, Array]], count: int) -> float:
-    """A score that at most `count` of those found exceed."""
-    scores = np.concatenate([scores for scores, _ in found])
-    return float(np.partition(scores, -count - 1)[-count - 1]) if len(scores) > count else 0

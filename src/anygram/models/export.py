@@ -67,9 +67,9 @@ def export(
     """Writes a model as ARPA, compressed if the name says so; "-" is standard output.
 
     `order` caps the n-grams. `text` is a corpus on which to compare the file with the model;
-    without one, an approximation gives an ApproximationWarning. `extra_bigrams` is how many unseen
-    bigrams to list for a model that uses word classes. `space` spells the symbol " ". N-grams that
-    would not fit in `memory` are sorted in `scratch`, as in training.
+    without one, an approximation gives an ApproximationWarning. A model with classes or a
+    recurrent part lists its most useful unseen n-grams too, or else `extra_bigrams` unseen bigrams.
+    `space` spells the symbol " ". N-grams that would not fit in `memory` are sorted in `scratch`.
     """
     check_source(source)
     check_output(path, corpus_files(text), model=True)

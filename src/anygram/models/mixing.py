@@ -41,4 +41,5 @@ def mix(
     else:
         mixture = Mixture.fit(parts, valid, threads=threads, **source)
     tables = backoff_form(mixture, order, threads=threads).tables
-    return Backoff.from_tables(mixture.tokenizer, tables, threads, weights=mixture.weights.tolist())
+    recorded = {"weights": mixture.weights.tolist()}
+    return Backoff.from_tables(mixture.tokenizer, tables, threads, recorded)

@@ -1,6 +1,6 @@
 """From a frozen tree to tables of n-grams."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +21,7 @@ from anygram.ngrams.tables import (
 )
 from anygram.parallel import pieces as sliced
 from anygram.parallel import thread_map
-from anygram.symbols import START, Array, Ids
+from anygram.symbols import END, START, Array, Ids
 
 # Contexts and their back-offs; then each record's context, word and `own`.
 Records = tuple[Ids, Array, Ids, Ids, Array]
@@ -52,15 +52,41 @@ def list_tree(index: Index, tree: Tree, ids: Ids | None, threads: int | None) ->
 
 
 def spill_tree(spill: Spill, tree: Tree, ids: Ids | None, mapped: Collection[Array]) -> None:
-    """As `list_tree`, depth first so that little waits. `mapped` are the tree's arrays."""
-    waiting = sliced(Level(tree).below()[0], PIECE // 64) if spill.order > 1 else []
-    listed = [0] * spill.order
+    """As `list_tree`. `mapped` are the tree's arrays."""
+    for records in _depth_first(tree, ids, spill.order, mapped):
+        spill.put(*records)
+
+
+def census(tree: Tree, order: int, mapped: Collection[Array]) -> tuple[int, int]:
+    """The n-grams that a tree lists above its unigrams, and about the fewest that its text had.
+
+    Each n-gram of the text that does not end a sequence begins a longer one, listed or not.
+    """
+    listed, ending, contexts = np.zeros((3, order), np.int64)
+    for words, _, _, lasts, _ in _depth_first(tree, None, order, mapped):
+        level = words.shape[1]
+        listed[level] += len(lasts)
+        ending[level] += np.count_nonzero(lasts == END)
+        contexts[level] += len(words)
+    counts = listed.astype(float)
+    for level in range(2, order):
+        going_on = counts[level - 1] * (1 - ending[level - 1] / max(listed[level - 1], 1))
+        counts[level] += max(going_on - contexts[level], 0)
+    return int(listed.sum()), int(counts.sum())
+
+
+def _depth_first(
+    tree: Tree, ids: Ids | None, order: int, mapped: Collection[Array]
+) -> Iterator[Records]:
+    """A tree's records, in an order that keeps little waiting."""
+    waiting = sliced(Level(tree).below()[0], PIECE // 64) if order > 1 else []
+    listed = [0] * order
     while waiting:
-        records, below = _opened(tree, waiting.pop(), ids, spill.order)
+        records, below = _opened(tree, waiting.pop(), ids, order)
         length = records[0].shape[1]
         listed[length] += max(len(records[0]), len(records[3]))
         tree.check_room(listed[length] // 2)  # each context or record may be counted for the other
-        spill.put(*records)
+        yield records
         waiting += below
         for array in mapped:
             drop_pages(array)
@@ -99,7 +125,7 @@ def exact_tables(
     else:
         spill = Spill(tree.size, order, scratch)
         spill_tree(spill, tree, None, mapped)
-        tables = spill.tables(None)
+        tables = spill.tables()
     tables[0].probability[:] = logarithmic(tree.unigram)
     tables[0].probability[START] = tree.start_log10
     if tree.layout["replaces"]:

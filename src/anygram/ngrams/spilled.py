@@ -1,6 +1,5 @@
 """Tables of n-grams that are gathered by sorting, and kept in files."""
 
-from collections.abc import Callable
 from enum import IntEnum
 from pathlib import Path
 
@@ -11,9 +10,6 @@ from anygram.formats.mapped import drop_pages, nameless, written, zeros
 from anygram.ngrams.sorting import Pile
 from anygram.ngrams.tables import MAX_NGRAMS, Index, Table, Tables, pieces
 from anygram.symbols import Array, Ids
-
-# Finds bigrams to add, from the words of those listed and the count of n-grams above unigrams.
-MoreBigrams = Callable[[Ids, Ids, int], tuple[Ids, Ids]]
 
 
 class _Role(IntEnum):
@@ -43,22 +39,16 @@ class Spill:
         ngrams = np.column_stack([contexts.take(owners, axis=0), words])
         self._piles[length].add(ngrams, _Role.LISTED, _bits(own))
 
-    def tables(self, more_bigrams: MoreBigrams | None) -> Tables:
+    def add(self, ngrams: Ids) -> None:
+        """Adds n-grams of one length, with no values."""
+        self._piles[ngrams.shape[1] - 1].add(ngrams, _Role.LISTED, _bits(np.array(np.nan)))
+
+    def tables(self) -> Tables:
         """All that was put, with the prefixes and suffixes that it lacks."""
         runs = 0
         for level in range(self.order - 1, 0, -1):
-            if level == 1 and more_bigrams is not None:
-                self._add_bigrams(more_bigrams)
             runs = self._settle(level, runs)
         return [self._tables[level] for level in range(self.order)]
-
-    def _add_bigrams(self, find: MoreBigrams) -> None:
-        distinct = (rows[_firsts(rows[:, :2]), :2] for rows in self._piles[1].sorted())
-        pairs = np.concatenate([np.empty((0, 2), np.uint32), *distinct])
-        count = len(pairs) + sum(table.size for level, table in self._tables.items() if level)
-        more = np.column_stack(find(pairs[:, 0].copy(), pairs[:, 1].copy(), count))
-        for rows in pieces(len(more)):
-            self._piles[1].add(more[rows], _Role.LISTED, _bits(np.array(np.nan)))
 
     def _settle(self, level: int, runs_above: int) -> int:
         """Makes one table, links the one above to it, and piles its prefixes and suffixes below.

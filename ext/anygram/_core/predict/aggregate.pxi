@@ -1,9 +1,11 @@
 # The aggregate model's predictor: p(w | u) = sum over classes c of p(c | u) * p(w | c).
 
 cimport cython
+from libc.string cimport memset
 
 import numpy as np
 
+from anygram._core.arrays cimport Buffer, append, count_up_to
 from anygram._core.common cimport (
     BREAK, MAX_CONTEXT, UNKNOWN, is_boundary, prefetch, symbol_t,
 )
@@ -50,6 +52,8 @@ cdef class Factored(Predictor):
     cdef const float[:, ::1] emissions  # p(symbol | class)
     cdef const float[::1] marginal  # p(class), for where there is no context
     cdef const float[:, ::1] cumulative
+    cdef const symbol_t[::1] by_peak  # the symbols, by falling peak: the most that any class emits
+    cdef const float[::1] peaks  # negated, so that they rise
     cdef Py_ssize_t classes, span
     cdef int lag
 
@@ -71,6 +75,9 @@ cdef class Factored(Predictor):
         self.marginal, self.cumulative = marginal, cumulative
         self.size, self.classes, self.span, self.lag = size, classes, span, lag
         self.reach = lag
+        peaks = -np.max(emissions, axis=1)
+        order = np.argsort(peaks, kind="stable")
+        self.by_peak, self.peaks = order.astype(np.uint32), peaks[order]
 
     @property
     def factors(self):
@@ -118,36 +125,62 @@ cdef class Factored(Predictor):
         restore_denormals(mode)
         return 0
 
-    cdef int spread(self, const symbol_t* here, double weight, double* out) noexcept nogil:
+    cdef inline void dot_each(
+        self, const symbol_t* here, const symbol_t* symbols, Py_ssize_t count, double weight,
+        double* out,
+    ) noexcept nogil:
+        """Adds the weighted probabilities of some symbols, or of the first `count` if NULL."""
         cdef const float* left[GROUP]
         cdef const float* right[GROUP]
         cdef float dots[GROUP]
-        cdef Py_ssize_t group, k, last = self.size - 1
+        cdef Py_ssize_t group, k, i
         cdef unsigned mode = flush_denormals()
         for k in range(GROUP):
             left[k] = self.classes_after(here)
-        for group in range(last // GROUP + 1):
+        for group in range((count + GROUP - 1) // GROUP):
             for k in range(GROUP):
-                right[k] = &self.emissions[min(group * GROUP + k, last), 0]
+                i = min(group * GROUP + k, count - 1)
+                right[k] = &self.emissions[<Py_ssize_t>symbols[i] if symbols else i, 0]
             dot_pairs(left, right, self.classes, dots)
-            for k in range(min(<Py_ssize_t>GROUP, self.size - group * GROUP)):
+            for k in range(min(<Py_ssize_t>GROUP, count - group * GROUP)):
                 out[group * GROUP + k] += weight * dots[k]
         restore_denormals(mode)
+
+    cdef int spread(self, const symbol_t* here, double weight, double* out) noexcept nogil:
+        self.dot_each(here, NULL, self.size, weight, out)
         return 0
+
+    cdef int score_each(
+        self, const symbol_t* here, const symbol_t* symbols, Py_ssize_t count, double* out
+    ) noexcept nogil:
+        memset(out, 0, count * sizeof(double))
+        self.dot_each(here, symbols, count, 1, out)
+        return 0
+
+    cdef int nominate(self, const symbol_t* here, double least, Buffer* symbols) noexcept nogil:
+        """A mean over the classes is at most the peak. Those that pass are scored, being cheap."""
+        cdef double scores[BATCH]
+        cdef Py_ssize_t done = 0, size, i
+        cdef int status = 0
+        least *= 1 - 1e-5  # for rounding
+        cdef Py_ssize_t count = count_up_to(&self.peaks[0], self.size, <float>-least)
+        while done < count:
+            size = min(count - done, <Py_ssize_t>BATCH)
+            self.score_each(here, &self.by_peak[done], size, scores)
+            for i in range(size):
+                if scores[i] >= least:
+                    status |= append(symbols, &self.by_peak[done + i], 1, sizeof(symbol_t))
+            done += size
+        return status
 
     cdef int draw(self, const symbol_t* here, Rng* rng, int* depth) noexcept nogil:
         """Draws a class, then a span of symbols by bisection, then a symbol."""
         cdef const float* memberships = self.classes_after(here)
         cdef Py_ssize_t chosen = pick(memberships, self.classes, 1, uniform(rng))
         cdef const float* totals = &self.cumulative[chosen, 0]
-        cdef Py_ssize_t low = 0, high = self.cumulative.shape[1] - 1, middle
-        cdef double remaining = uniform(rng) * totals[high]
-        while low < high:
-            middle = (low + high) // 2
-            if totals[middle] > remaining:
-                high = middle
-            else:
-                low = middle + 1
+        cdef Py_ssize_t last = self.cumulative.shape[1] - 1
+        cdef double remaining = uniform(rng) * totals[last]
+        cdef Py_ssize_t low = count_up_to(totals, last, <float>remaining)
         if low:
             remaining -= totals[low - 1]
         low *= self.span

@@ -4,6 +4,7 @@ from libc.stdint cimport uint32_t, uint64_t
 
 import numpy as np
 
+from anygram._core.arrays cimport next_place, open_groups
 from anygram._core.common cimport prefetch
 
 cdef enum:
@@ -97,21 +98,20 @@ def group(
             highest = max(highest, owners[i])
     if count and highest >= size:
         raise ValueError("an owner is out of range")
-    edges, result = np.zeros(size + 2, np.uint32), np.empty((count, 2), np.uint32)
+    edges, result = np.zeros(size + 1, np.uint32), np.empty((count, 2), np.uint32)
     cdef uint32_t[::1] starts = edges
+    cdef uint32_t* tallies = &starts[0] + 1  # which end as the next owners' starts
     cdef uint32_t[:, ::1] cells = result
     with nogil:
         for i in range(count):
             if i + AHEAD < count:
-                prefetch(&starts[owners[i + AHEAD] + 2])
-            starts[owners[i] + 2] += 1
-        for i in range(size):
-            starts[i + 2] += starts[i + 1]
+                prefetch(tallies + owners[i + AHEAD])
+            tallies[owners[i]] += 1
+        open_groups(tallies, size)
         for i in range(count):
             if i + 2 * AHEAD < count:
-                prefetch(&starts[owners[i + 2 * AHEAD] + 1])
-                prefetch(&cells[starts[owners[i + AHEAD] + 1], 0])
-            at = starts[owners[i] + 1]
-            starts[owners[i] + 1] = at + 1
+                prefetch(tallies + owners[i + 2 * AHEAD])
+                prefetch(&cells[tallies[owners[i + AHEAD]], 0])
+            at = next_place(tallies, owners[i])
             cells[at, 0], cells[at, 1] = keys[i], values[i]
-    return edges[:size + 1], result
+    return edges, result
