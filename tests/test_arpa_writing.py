@@ -105,6 +105,10 @@ def test_kenlm_loads_every_export(exports, lines, name):
 @pytest.mark.parametrize("name", FITTED)
 def test_listed_ngrams_have_the_models_probabilities(models, exports, name):
     model, ngrams = models[name], Backoff(exports[name][0].read_text("utf-8")).ngrams
+    if name == "recommended":  # whose base counts for less
+        odds, *slopes = model.settings["gate"]
+        less = {"gate": [odds - 0.6, *slopes], "base_weight": 0.8 * model.settings["base_weight"]}
+        model = type(model)(model.tokenizer, model.settings | less, model.arrays, model.parts)
     for words in random.Random(0).sample([words for words in ngrams if len(words) > 1], 100):
         start = words[0] == "<s>"
         mass = model.distribution(list(words[start:-1]), start=start)

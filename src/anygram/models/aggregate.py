@@ -109,7 +109,11 @@ class Aggregate(PairModel):
 
     @classmethod
     def from_factors(
-        cls, tokenizer: Tokenizer, factors: Factors, lag: int = 1, recorded: Mapping[str, Any] | None = None,
+        cls,
+        tokenizer: Tokenizer,
+        factors: Factors,
+        lag: int = 1,
+        recorded: Mapping[str, Any] | None = None,
     ) -> Self:
         """Wraps the result of `fit_factors`. `recorded` joins its settings."""
         emissions = factors.emissions

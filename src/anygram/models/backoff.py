@@ -18,7 +18,11 @@ class Backoff(TreeModel):
 
     @classmethod
     def from_tables(
-        cls, tokenizer: Tokenizer, tables: Tables, threads: int | None = None, recorded: Mapping[str, Any] | None = None,
+        cls,
+        tokenizer: Tokenizer,
+        tables: Tables,
+        threads: int | None = None,
+        recorded: Mapping[str, Any] | None = None,
     ) -> Self:
         """The model that scores as the tables say. `recorded` joins its settings."""
         frozen = freeze(tables, threads)

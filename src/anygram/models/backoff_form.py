@@ -18,10 +18,11 @@ from anygram.symbols import BREAK, MAX_CONTEXT, MAX_ORDER, START, Array, Ids
 
 DEFAULT_ORDER = 5
 ALLOWANCE = 1.27  # unseen n-grams fill a file up to so many times the n-grams of the model's text
-EXTRA_PER_SYMBOL = 200  # unseen n-grams for a model that lists none
+# For a model that lists nothing: bigrams for each symbol, or n-grams for each training token.
+EXTRA_PER_SYMBOL, EXTRA_PER_TOKEN = 200, 2
 MAX_EXTRA = 2_000_000
-# Fitted on validation text: what comes off a gate's log odds, and the share of its weight that a base
-# keeps, where the base is given a bare n-gram in place of the whole sequence.
+# Fitted on validation text: what comes off a gate's log odds, and the share of its weight that a
+# base keeps, where the base is given a bare n-gram in place of the whole sequence.
 GATE_DOUBT, BASE_TRUST = 0.6, 0.8
 
 
@@ -126,7 +127,9 @@ def _room(model: Model, listings: list[Model], order: int) -> int:
         if part.predictor.tree is not None
     ]
     rooms = (int(ALLOWANCE * in_text) - listed for listed, in_text in counts)
-    return min(max(rooms, default=EXTRA_PER_SYMBOL * len(model.vocabulary)), MAX_EXTRA)
+    tokens = int(model.settings.get("tokens", 0)) if order > 2 else 0
+    unlisted = EXTRA_PER_TOKEN * tokens or EXTRA_PER_SYMBOL * len(model.vocabulary)
+    return min(max(rooms, default=unlisted), MAX_EXTRA)
 
 
 def _unseen(
