@@ -198,7 +198,7 @@ def test_a_corpus_moves_between_vocabularies(tokenizer):
     assert moved.ids.tolist() == [START, 5, 5, 0, 0, 0, 0, END]
     assert moved.oov.tolist() == [3, 4, 6]
     assert spelled(read(["a"], lowercase=True).tokenizer.corpus(read(["A"])))[1] == "a"
-    with pytest.raises(InputError, match="read by .*word"):
+    with pytest.raises(InputError, match=r"read by .*word"):
         read(["ab"], unit="char").tokenizer.corpus(read(["ab ba"]))
 
 

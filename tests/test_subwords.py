@@ -99,3 +99,24 @@ def test_an_unknown_word_piece_pays_for_its_whole_spelling():
     assert spans[1:-1] == ["zaz", "zazzaz", "a", "b"]
     short, long = tokenizer.texts(text).spelling
     assert 0 < short < long
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"model_type": "bpe"}, {"user_defined_symbols": ["猫犬"]}], ids=str
+)
+def test_unknown_pieces_are_spelled_as_the_library_spells_them(options, english, monkeypatch):
+    library, stream = pytest.importorskip("sentencepiece"), io.BytesIO()
+    library.SentencePieceTrainer.train(
+        sentence_iterator=iter(english[0][:300]), model_writer=stream, vocab_size=200,
+        minloglevel=2, **options,
+    )  # fmt: skip
+    backend = library.SentencePieceProcessor(model_proto=stream.getvalue())
+    rng = random.Random(0)
+    lines = ["a" + "".join(rng.choices([*"猫犬é Ａﬁ^]\\😀\t", "the"], k=9)) for _ in range(300)]
+    unit = read(["the"], unit=backend).tokenizer.rules
+    encoded = unit.encode(lines)
+    cut = [piece for line in backend.encode(lines, out_type=str) for piece in line]
+    wanted = [piece for piece in cut if backend.piece_to_id(piece) == backend.unk_id()]
+    if "user_defined_symbols" not in options:
+        monkeypatch.setattr(unit.backend, "encode", None)  # once is enough
+    assert unit.unknown_texts(lines, encoded, len(wanted)) == wanted

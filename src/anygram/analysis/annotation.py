@@ -6,6 +6,7 @@ a table like the one given, or else as columns in a dict.
 """
 
 from collections.abc import Iterator
+from itertools import chain, islice
 from typing import Any, Unpack
 
 import numpy as np
@@ -25,7 +26,7 @@ from anygram.inference.surprisal import bits_of, surprisal_rows
 from anygram.inference.windows import BEDGRAPH, window_means, write_bedgraph
 from anygram.models.base import Model
 from anygram.models.loading import load
-from anygram.symbols import BREAK, START, Offsets
+from anygram.symbols import BREAK, MAX_CONTEXT, START, Offsets
 
 MOST_PREDICTIONS = 1000  # each takes two columns
 
@@ -96,13 +97,17 @@ def orders_table(
     model, source = _opened(model, texts, output, options, prefix)
     if corpus is not None:
         corpus = model.tokenizer.corpus(corpus, threads=threads, **options)
+    longest = check_integer("longest", longest, 1, MAX_CONTEXT)
+    if model.order is not None:
+        longest = min(longest, max(model.order - 1, 1))
     settings: dict[str, Any] = {"leave_out": leave_out, "corpus": corpus, "longest": longest}
-    # The columns are those that any row needs, so all rows come before the header.
-    found = [(batch, model.orders(batch.corpus, threads=threads, **settings)) for batch in source]
-    width = max(orders.posterior.shape[1] for _, orders in found)
+    found = ((batch, model.orders(batch.corpus, threads=threads, **settings)) for batch in source)
+    # The header comes first, so input of several batches gets every column that a row may need.
+    held = list(islice(found, 2))
+    width = held[0][1].posterior.shape[1] if len(held) == 1 else longest + 1
 
     def results() -> Iterator[tuple[Batch, Added]]:
-        for batch, orders in found:
+        for batch, orders in chain(held, found):
             alignment, ids = Alignment(batch), batch.corpus.ids
             part = orders[
                 np.flatnonzero((ids != START) & (ids != BREAK)).searchsorted(alignment.firsts)

@@ -1,15 +1,19 @@
 """K-fold evaluation of any model."""
 
 import dataclasses
+import weakref
 from collections.abc import Iterator
+from contextlib import ExitStack
 from typing import Any, Literal, Unpack
 
 import numpy as np
 
 from anygram.analysis.model_options import ModelOptions
 from anygram.analysis.scored import Scored
+from anygram.analysis.streams import renaming, with_copies
 from anygram.corpus import Corpus, read
 from anygram.corpus.options import source_part
+from anygram.corpus.sources import corpus_files
 from anygram.errors import InputError, OptionError, check_choice, check_integer, check_seed
 from anygram.formats.files import FileName
 from anygram.inference.adaptation import probabilities
@@ -20,6 +24,7 @@ from anygram.models.trainers import trainer
 from anygram.progress import track
 from anygram.symbols import END, Array, Floats
 from anygram.training.copies import copy_links
+from anygram.training.run.scratch import Scratch
 
 ROW_KINDS = ("symbol", "word", "sequence")
 
@@ -87,7 +92,14 @@ def cross_validate(
         check_choice("adapt", adapt, ("sequence", "document"))
     train, reading = trainer(model, {**options, "threads": threads})
     source = list(corpus) if isinstance(corpus, Iterator) else corpus
-    whole = read(source, threads=threads, progress=progress, **reading)
+    scratch = Scratch()
+    with ExitStack() as stack:
+        stack.callback(scratch.remove)
+        copies, aliases = with_copies(corpus_files(source), scratch)
+        source = copies if aliases else source  # `surprisal` reads the rows again
+        with renaming(aliases, None):
+            whole = read(source, threads=threads, progress=progress, **reading)
+        weakref.finalize(whole, stack.pop_all().close)
     assignment = assign_folds(sequence_groups(whole, groups, threads), folds, shuffle, seed)
     score = probabilities if end else probabilities_without_end
     results, totals, bits = [], np.zeros(4), np.zeros(len(whole.ids))
@@ -102,7 +114,7 @@ def cross_validate(
         results.append(evaluation(*sums))
         totals += sums
     total = evaluation(float(totals[0]), float(totals[1]), int(totals[2]), int(totals[3]))
-    scored = Scored(source, source_part(options), whole, bits, end)
+    scored = Scored(source, source_part(options), whole, bits, end, aliases)
     return CrossValidation(
         total.perplexity, total.bits_per_symbol, total.symbols, results, assignment, scored
     )

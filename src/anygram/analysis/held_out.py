@@ -14,7 +14,6 @@ from anygram.formats.files import FileName
 from anygram.formats.guard import check_output
 from anygram.formats.tables import arrays
 from anygram.formats.tables.options import TABLE_FORMATS
-from anygram.formats.tables.reading import rereadable
 from anygram.formats.tables.settling import settled
 from anygram.formats.tables.writing import Piece, output_format, write_pieces
 from anygram.inference.alignment import Alignment, First, Sum
@@ -32,11 +31,10 @@ def held_out_rows(
 ) -> Any:  # fmt: skip
     """Reads the input again, and writes its rows to an output, or without one returns them."""
     paths: list[Path] = corpus_files(scored.source)
-    if not all(map(rereadable, paths)):
-        raise InputError("a pipe cannot be read again for its rows; save it as a file")
     source = RowSource(
-        scored.corpus.tokenizer, paths or scored.source, scored.options, whole=True, prefix=prefix
-    )
+        scored.corpus.tokenizer, paths or scored.source, scored.options, whole=True, prefix=prefix,
+        aliases=scored.aliases,
+    )  # fmt: skip
 
     def added(batch: Batch, bits: Floats, folds: Array) -> Added:
         if by == "sequence":

@@ -16,6 +16,7 @@ class Scored(NamedTuple):
     corpus: Corpus
     bits: Floats
     end: bool
+    aliases: dict[str, str]  # the user's name for each file that is a copy of a stream
 
 
 def span_sums(values: Array, edges: Offsets) -> Floats:

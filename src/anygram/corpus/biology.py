@@ -1,7 +1,6 @@
 """DNA and protein, from FASTA, FASTQ or a sequence a line."""
 
 import re
-import warnings
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain, pairwise
@@ -17,8 +16,9 @@ from anygram.corpus.options import SourceOptions
 from anygram.corpus.parts import Lines, Part, Texts, Tokens
 from anygram.corpus.units import CODES, DROPPED, VERSION, Unit
 from anygram.corpus.vocabulary import Vocabulary
-from anygram.errors import InputError, InputWarning, OptionError
+from anygram.errors import InputError, OptionError
 from anygram.formats.files import FileName, display_name, extension, text_chunks
+from anygram.formats.notices import warn
 from anygram.symbols import BREAK, Ids, Offsets
 
 _GAPS = b"-.~ \t\v\f\r\n"
@@ -199,4 +199,4 @@ def records(path: FileName, options: SourceOptions) -> Iterator[Records]:
             yield batch
     if parser.skipped:
         message = f"{display_name(path)}: damaged records left out: {parser.skipped:,}"
-        warnings.warn(message, InputWarning, stacklevel=2)
+        warn(message)

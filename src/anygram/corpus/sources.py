@@ -2,7 +2,6 @@
 
 import os
 import re
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, groupby, islice, repeat
 from pathlib import Path
@@ -15,7 +14,8 @@ from anygram.corpus.options import SourceOptions
 from anygram.corpus.parts import Integers, Lines, Part, Texts, Tokens
 from anygram.corpus.sequences import check_length, ranges
 from anygram.corpus.units import Unit, line_ends
-from anygram.errors import FileError, InputError, InputWarning
+from anygram.errors import FileError, InputError
+from anygram.formats.notices import warn
 from anygram.formats.tables.cells import Cells, TextCells
 from anygram.formats.tables.options import TableOptions, is_table, table_format
 from anygram.symbols import Array
@@ -175,11 +175,9 @@ def warn_if_split(texts: Any, unit: Unit) -> None:
         type(text) is str and len(text.split(None, 1)) == 1 and unit.separator not in text
         for text in texts
     ):
-        warnings.warn(
+        warn(
             f"each of these {len(texts):,} words is read as a text of its own; to read them as one"
-            " text, pass tuple(words)",
-            InputWarning,
-            stacklevel=4,
+            " text, pass tuple(words)"
         )
 
 
@@ -193,11 +191,9 @@ def watching_for_unspaced(found: Iterator[Part], unit: Unit) -> Iterator[Part]:
             sample = " ".join(text[:1000] for text in part.texts[:100])
         letters = 0 if sample.isascii() else len(re.findall(_UNSPACED, sample))
         if letters > max(_LONGEST_USUAL * len(sample.split()), len(sample) // 2):
-            warnings.warn(
+            warn(
                 "this text has no spaces between its words, so each phrase is read as one word;"
-                " segment it first, or train with --unit char",
-                InputWarning,
-                stacklevel=2,
+                " segment it first, or train with --unit char"
             )
         yield part
     yield from found

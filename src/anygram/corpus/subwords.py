@@ -53,8 +53,8 @@ class Subwords(Unit):
     def encode(self, lines: list[str]) -> list[list[int]]:
         raise NotImplementedError
 
-    def unknown_texts(self, lines: list[str], encoded: list[list[int]]) -> list[str]:
-        """What each unknown piece of some lines stands for."""
+    def unknown_texts(self, lines: list[str], encoded: list[list[int]], count: int) -> list[str]:
+        """What each of the `count` unknown pieces of some lines stands for."""
         raise NotImplementedError
 
     def decode(self, ids: list[int]) -> str:
@@ -103,7 +103,9 @@ class Subwords(Unit):
             # KenLM's models learn these as words of their own, and others pay for the spelling.
             owners = ends.searchsorted(unknown, "right")
             chosen = np.unique(owners).tolist()
-            texts = self.unknown_texts([lines[k] for k in chosen], [encoded[k] for k in chosen])
+            texts = self.unknown_texts(
+                [lines[k] for k in chosen], [encoded[k] for k in chosen], len(unknown)
+            )
             found = scanner.ids(texts)
             places = starts[owners] + 1 + unknown - np.append(0, ends)[owners]
             ids[places] = np.where(found <= END, MISSING, found)
@@ -166,7 +168,7 @@ def _flat(encoded: list[list[int]]) -> tuple[Array, Offsets]:
 
 
 @cache
-def _byte_letters() -> dict[int, int]:
+def byte_letters() -> dict[int, int]:
     """The byte that each character stands for in GPT-2's pieces, where it is not its own code."""
     hidden = [*range(33), *range(127, 161), 173]
     return dict(enumerate(hidden, 256))
@@ -211,7 +213,7 @@ class HuggingFace(Subwords):
     def encode(self, lines: list[str]) -> list[list[int]]:
         return [found.ids for found in self.backend.encode_batch(lines, add_special_tokens=False)]
 
-    def unknown_texts(self, lines: list[str], encoded: list[list[int]]) -> list[str]:
+    def unknown_texts(self, lines: list[str], encoded: list[list[int]], count: int) -> list[str]:
         scanner = self.scanner()  # the library does not give offsets in every version
         ids, rows = scanner.integers(*_flat(encoded), True)
         starts, stops = spans.find(self, lines, ids, rows, scanner.lexicon)
@@ -234,7 +236,7 @@ class HuggingFace(Subwords):
         if symbol not in self.pieces:
             return WILD
         if self.by_bytes:
-            spelled = symbol.removesuffix(self.suffix).translate(_byte_letters())
+            spelled = symbol.removesuffix(self.suffix).translate(byte_letters())
             return (
                 spelled.encode("latin-1", "ignore").lower().decode("latin-1").strip(" ") or spelled
             )
@@ -262,9 +264,28 @@ class SentencePiece(Subwords):
     def encode(self, lines: list[str]) -> list[list[int]]:
         return list(self.backend.encode(lines, num_threads=1)) if lines else []
 
-    def unknown_texts(self, lines: list[str], encoded: list[list[int]]) -> list[str]:
+    def unknown_texts(self, lines: list[str], encoded: list[list[int]], count: int) -> list[str]:
+        """The runs of characters that no piece has, which spares encoding the lines again."""
+        if self._strangers is not None:
+            runs = self._strangers.findall("▁".join(self.backend.normalize(lines)))
+            if len(runs) == count:
+                return runs
         pieces = self.backend.encode(lines, out_type=str, num_threads=1)
         return list(compress(chain.from_iterable(pieces), self._are_unknown(_flat(encoded)[0])))
+
+    @cached_property
+    def _strangers(self) -> re.Pattern[str] | None:
+        """Matches unknown pieces, if every character of a longer piece is also one by itself."""
+        backend = self.backend
+        usable = [
+            piece
+            for piece, number in self.pieces.items()
+            if not (backend.is_control(number) or backend.is_unused(number))
+        ]
+        known = {piece for piece in usable if len(piece) == 1}
+        if not known.issuperset("▁" + "".join(usable)):
+            return None
+        return re.compile(f"[^{re.escape(''.join(sorted(known)))}]+")
 
     def decode(self, ids: list[int]) -> str:
         return str(self.backend.decode(ids)) if ids else ""

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from anygram.corpus.subwords import _byte_letters
+from anygram.corpus.subwords import byte_letters
 from anygram.ctc.alphabet import BPE_TOKEN, SPECIAL
 from anygram.inference.scoring import logarithm
 from anygram.models.base import Model
@@ -98,5 +98,5 @@ def _unescaped(symbol: str) -> str:
 
 
 def _from_byte_level(symbol: str) -> str:
-    data = symbol.translate(_byte_letters()).encode("latin-1", "replace")
+    data = symbol.translate(byte_letters()).encode("latin-1", "replace")
     return data.decode(errors="surrogateescape")

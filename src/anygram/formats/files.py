@@ -5,7 +5,6 @@ import io
 import os
 import re
 import sys
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain
@@ -18,10 +17,10 @@ from anygram.errors import (
     AnygramError,
     FileError,
     InputError,
-    InputWarning,
     OptionError,
     check_path,
 )
+from anygram.formats.notices import warn
 
 FileName = str | os.PathLike[str]
 
@@ -189,7 +188,7 @@ def text_chunks(
                 yield chunk
     if skipped:
         message = f"{name}: damaged lines left out: {skipped:,} of {lines:,}"
-        warnings.warn(message, InputWarning, stacklevel=2)
+        warn(message)
 
 
 def _check_start(first: bytes, name: str, strict: bool, encoding: str | None) -> None:

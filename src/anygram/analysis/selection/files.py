@@ -1,10 +1,7 @@
 """Scores and selects the rows of files, in one pass or, if rows must be ranked, in two."""
 
-import os
-import shutil
-import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self, Unpack
@@ -15,12 +12,12 @@ from anygram.analysis.collection import COLUMNS, named_files, score_columns
 from anygram.analysis.selection.criteria import Columns, Criteria, Fate, SelectionOptions, spooled
 from anygram.analysis.selection.ranks import Spool
 from anygram.analysis.selection.summary import Summary
+from anygram.analysis.streams import OnMalformed, renaming, room_for, with_copies
 from anygram.corpus.options import SourceOptions, check_names, check_source, source_part
 from anygram.corpus.sources import corpus_files
-from anygram.errors import AnygramError, FileError, OptionError, check_path
-from anygram.formats.files import FileName, display_name
+from anygram.errors import FileError, OptionError, check_path
+from anygram.formats.files import FileName
 from anygram.formats.guard import check_output
-from anygram.formats.tables.reading import rereadable
 from anygram.inference.rows.batch import Added, Batch
 from anygram.inference.rows.output import write_rows
 from anygram.inference.rows.source import RowSource
@@ -33,7 +30,6 @@ from anygram.training.run.scratch import Scratch
 AGAINST_COLUMNS = ("against_oov", "against_perplexity", "difference")
 
 Stamp = tuple[int, int]  # a file's size and time
-OnMalformed = Callable[[str], object] | None
 Scored = Iterable[tuple[Batch, Columns]]
 
 
@@ -73,9 +69,8 @@ def score_file(
     with ExitStack() as stack:
         scratch = Scratch()
         stack.callback(scratch.remove)
-        spool, paths = scratch.folder / "scores", corpus_files(names)
-        copies = [path if rereadable(path) else _copied(path, scratch.folder) for path in paths]
-        aliases = {str(a): display_name(b) for a, b in zip(copies, paths, strict=True) if a != b}
+        spool = scratch.folder / "scores"
+        copies, aliases = with_copies(corpus_files(names), scratch)
         on_malformed = stack.enter_context(renaming(aliases, on_malformed))
         earlier = Earlier(spool, job.spool(models, copies, spool, on_malformed))
         (criteria,) = job.criteria.settled([spool])
@@ -139,7 +134,7 @@ class Job:
     ) -> list[Stamp]:
         """The first of two passes, which saves only the scores."""
         stamps = list(map(_stamp, paths))
-        with _room_for(spool), open(spool, "wb") as file:
+        with room_for(spool), open(spool, "wb") as file:
             for _, columns in self._scored(models, self._rows(models, paths, on_malformed)):
                 fields = [(name, values.dtype) for name, values in columns.items()]
                 np.save(file, np.rec.fromarrays(list(columns.values()), fields))
@@ -178,6 +173,7 @@ class Job:
         return RowSource(
             models.model.tokenizer, list(paths), self.source,
             on_malformed=on_malformed, prefix=self.prefix, reserved=names if self.scores else (),
+            aliases=self.aliases,
         )  # fmt: skip
 
     def _scored(self, models: Models, source: RowSource) -> Scored:
@@ -197,8 +193,6 @@ class Job:
         saved = spooled(earlier.spool)
         for batch, _ in track(source.map(len, self.threads), "chunks written", self.progress):
             check(slice(None) if source.grouped else slice(batch.source, batch.source + 1))
-            if self.aliases and batch.file is not None:
-                batch.file = self.aliases.get(batch.file, batch.file)
             yield batch, next(saved)
         check(slice(None))
 
@@ -214,22 +208,6 @@ class Job:
         return Added(values, rows, with_text=shown or None)
 
 
-@contextmanager
-def renaming(aliases: Mapping[str, str], on_malformed: OnMalformed) -> Iterator[OnMalformed]:
-    """Has errors, and the callback that is yielded, speak of the user's files and not of copies."""
-
-    def renamed(message: str) -> str:
-        for copy, name in aliases.items():
-            message = message.replace(copy, name)
-        return message
-
-    try:
-        yield on_malformed and (lambda message: on_malformed(renamed(message)))
-    except AnygramError as error:
-        error.args = (renamed(str(error)),)
-        raise
-
-
 def _opened(model: Model | FileName) -> Model:
     return model if isinstance(model, Model) else load(model)
 
@@ -237,29 +215,3 @@ def _opened(model: Model | FileName) -> Model:
 def _stamp(path: Path) -> Stamp:
     status = path.stat()
     return status.st_size, status.st_mtime_ns
-
-
-def _copied(path: Path, folder: Path) -> Path:
-    """A file with the bytes of a stream, and with any extension that it had."""
-    copy = folder / f"{os.urandom(6).hex()}{''.join(path.suffixes)}"
-    with ExitStack() as stack:
-        try:
-            stream = sys.stdin.buffer if str(path) == "-" else stack.enter_context(open(path, "rb"))
-        except OSError as error:
-            raise FileError(f"cannot read {path}: {error.strerror}") from error
-        with _room_for(copy), open(copy, "wb") as file:
-            shutil.copyfileobj(stream, file)
-    return copy
-
-
-@contextmanager
-def _room_for(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except AnygramError:
-        raise
-    except OSError as error:
-        raise FileError(
-            f"cannot write in {path.parent}: {error.strerror}; ranking keeps the scores, and a copy"
-            " of any stream, on disk, so make room or set TMPDIR"
-        ) from error

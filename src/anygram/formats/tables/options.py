@@ -2,13 +2,12 @@
 
 import dataclasses
 import os
-import warnings
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from typing import Any
 
-from anygram.errors import InputError, InputWarning
+from anygram.errors import InputError
 from anygram.formats.files import FileName, extension
+from anygram.formats.notices import warn
 
 TABLE_FORMATS = ("csv", "tsv", "jsonl", "parquet", "xlsx")
 EXTENSIONS = (
@@ -39,7 +38,7 @@ class TableOptions:
         """Those of any options that concern tables. `skip_malformed` warns of each row skipped."""
         known = {field.name: options.get(field.name) for field in dataclasses.fields(cls)}
         if options.get("skip_malformed") and known["on_malformed"] is None:
-            known["on_malformed"] = partial(warnings.warn, category=InputWarning)
+            known["on_malformed"] = warn
         return cls(**{name: value for name, value in known.items() if value is not None})
 
     @property

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from anygram.errors import InputError, require
 from anygram.formats.tables import arrays
+from anygram.formats.tables.extent import check_extents
 from anygram.formats.tables.layout import SAMPLE_ROWS, column_names, header_row
 from anygram.formats.tables.lines import spelled
 from anygram.formats.tables.options import TableOptions, listed
@@ -37,6 +38,7 @@ def read_xlsx(stream: BinaryIO, source: str, options: TableOptions) -> Iterator[
         if options.sheet is not None and options.sheet not in book.sheet_names:
             raise InputError(f"{source} has no sheet {options.sheet!r}; it has {listed(names)}")
         wanted = names if options.sheet is None else [options.sheet]
+        check_extents(stream, source, wanted)
         grids = {name: _grid(calamine, book, name) for name in wanted}
     except calamine.CalamineError as error:
         raise InputError(f"{source} is not a readable workbook ({error}); save it again") from error

@@ -1,6 +1,7 @@
 """Whatever users give a model, as batches of rows."""
 
-from collections.abc import Callable, Iterator, Sequence
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -16,15 +17,18 @@ from anygram.corpus.parts import Lines
 from anygram.corpus.sources import corpus_files, is_tabular, part_of, parts, text_items
 from anygram.errors import OptionError
 from anygram.formats.files import display_name
+from anygram.formats.notices import warn
 from anygram.formats.output import printable
 from anygram.formats.tables import arrays
-from anygram.formats.tables.options import TableOptions, is_table, table_format, taken_name
-from anygram.formats.tables.reading import read_rows, with_field
+from anygram.formats.tables.options import TableOptions, is_table, listed, table_format, taken_name
+from anygram.formats.tables.reading import read_rows, rereadable, with_field
 from anygram.formats.tables.rows import Parse, Rows
 from anygram.formats.tables.sequences import Grouped, can_reread, read_groups
 from anygram.inference.rows.batch import Batch
 from anygram.inference.rows.records import named_rows
 from anygram.parallel import thread_map
+
+APART = "lm_"
 
 Result = TypeVar("Result")
 Task = Callable[[], Batch]
@@ -36,6 +40,7 @@ class RowSource:
     Files can be read again and again. `on_malformed` is told of each row that is left out, and
     without it or `skip_malformed` the first is an error. `whole` keeps a table that has a token a
     row in one batch. `reserved` names the columns to come, which saves JSON Lines a second scan.
+    `aliases` has the user's name for each file that is a copy of a stream.
     """
 
     def __init__(
@@ -48,10 +53,12 @@ class RowSource:
         whole: bool = False,
         reserved: Sequence[str] = (),
         prefix: str = "",
+        aliases: Mapping[str, str] | None = None,
     ) -> None:
         if not (isinstance(prefix, str) and prefix.isprintable()):
             raise OptionError(f"prefix must be printable text, not {prefix!r:.60}")
         self.given, self.whole, self.prefix = source, whole, prefix
+        self.aliases = aliases or {}
         self.options = check_source(options)
         self.tokenizer = tokenizer.reading(options)
         if on_malformed is not None:
@@ -72,7 +79,22 @@ class RowSource:
             raise OptionError("the files mix tables and plain text; give each kind by itself")
         if self.table.names_columns and not self.is_table:
             raise OptionError("only tables have columns; leave out --field, --group and --sort")
+        if reserved and not prefix and (taken := self._namesakes(added)):
+            self.prefix = APART
+            self.table = dataclasses.replace(self.table, reserved=[APART + n for n in added])
+            warn(f"the table keeps its own {listed(taken)}; the new columns begin with {APART}")
         self.grouped = self.table.group is not None or self.table.sort is not None
+
+    def _namesakes(self, names: Sequence[str]) -> list[str]:
+        """Parquet columns with these names, unless one holds floats, as an earlier score would."""
+        fields = []
+        for path, kind in zip(self.paths, self.kinds, strict=True):
+            if kind == "parquet" and rereadable(path):
+                schema = next(read_rows(path, self.table))().table.schema
+                fields += [field for field in schema if field.name in names]
+        if any(pa.types.is_floating(field.type) for field in fields):
+            return []
+        return sorted({field.name for field in fields})
 
     def __iter__(self) -> Iterator[Batch]:
         """The batches in order, each with its place in its file."""
@@ -128,7 +150,9 @@ class RowSource:
         return make(self.options, part, named_rows(found, source), records=found)
 
     def _name(self, source: Any) -> str | None:
-        return printable(display_name(source)) if len(self.paths) > 1 else None
+        if len(self.paths) < 2:
+            return None
+        return printable(self.aliases.get(str(source)) or display_name(source))
 
     def _of_rows(self, make: Callable[..., Batch], parse: Parse, field: str) -> Batch:
         rows = parse()

@@ -1,0 +1,91 @@
+"""Pipes, stray cells and columns that share a score's name."""
+
+import gc
+import io
+import sys
+import tempfile
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import anygram as ag
+from anygram.analysis import annotation
+from anygram.errors import InputError, InputWarning
+from anygram.formats import files
+
+
+@pytest.fixture(scope="module")
+def model(english):
+    return ag.KneserNey.train(english[0][:300], order=3)
+
+
+@pytest.fixture(autouse=True)
+def folder(model, english, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model.save("m")
+    Path("a.txt").write_text("\n".join(english[1][:40]) + "\n", "utf-8")
+
+
+def pipe(monkeypatch, data):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(data))))
+
+
+def test_folds_writes_the_rows_of_a_pipe_and_leaves_no_copy(run, monkeypatch, tmp_path):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    Path("b.txt").write_bytes(b"the name\nis bound\n")
+    options = "--model", "kn", "-k", 2, "-o", "-"
+    wanted = run("folds", "a.txt", "b.txt", *options)[1].replace("b.txt", "standard input")
+    pipe(monkeypatch, b"the name\nis bound\n")
+    assert run("folds", "a.txt", "-", *options)[:2] == (0, wanted)
+    pipe(monkeypatch, b"a\n\xff\n")
+    assert "standard input, line 2" in run("folds", "-", *options)[2]
+    gc.collect()
+    assert not list(tmp_path.glob("anygram-*"))
+
+
+def test_orders_writes_rows_before_it_has_read_them_all(model, monkeypatch):
+    whole = ag.orders_table(model, Path("a.txt"))
+    monkeypatch.setattr(files, "CHUNK_BYTES", 200)
+    calls, orders = [], type(model).orders
+    monkeypatch.setattr(type(model), "orders", lambda *a, **k: calls.append(1) or orders(*a, **k))
+    parts = ag.orders_table(model, Path("a.txt"))
+    assert len(calls) > 4
+    assert {n: list(c) for n, c in parts.items()} == {n: list(c) for n, c in whole.items()}
+    calls.clear()
+    monkeypatch.setattr(annotation, "write_rows", lambda _, results, *a, **k: next(results))
+    ag.orders_table(model, Path("a.txt"), "out.csv")
+    assert len(calls) == 2
+
+
+@pytest.mark.parametrize("cell", ["XFD1048576", "ZZ1000000"])
+def test_a_stray_cell_is_named_before_it_fills_the_memory(model, cell):
+    pytest.importorskip("python_calamine")
+    with pytest.importorskip("xlsxwriter").Workbook("far.xlsx") as book:
+        for name in "stray", "styled":
+            sheet = book.add_worksheet(name)
+            sheet.write_column("A1", ["text", "the name"])
+            sheet.write(cell, "x" if name == "stray" else None, book.add_format({"bold": True}))
+    with pytest.raises(InputError, match=f"'stray'.* {cell};"):
+        ag.score_table(model, "far.xlsx")
+    assert list(ag.score_table(model, "far.xlsx", sheet="styled")["symbols"]) == [3]
+
+
+def test_a_parquet_column_that_only_shares_a_name_is_kept(model, run):
+    pd = pytest.importorskip("pandas")
+    pd.DataFrame({"text": ["the name"], "perplexity": pd.array([3], "Int64")}).to_parquet("a.pq")
+    with pytest.warns(InputWarning, match="keeps its own 'perplexity'"):
+        ag.score_file(model, "a.pq", "b.pq", max_perplexity=1e9)
+    found = pd.read_parquet("b.pq")
+    assert (found["perplexity"][0], found["perplexity"].dtype) == (3, "Int64")
+    assert found["lm_perplexity"][0] == pytest.approx(model.perplexity(["the name"]))
+    pq.write_table(pa.table({"text": ["the name"], "perplexity": [3.5]}), "scored.pq")
+    assert "--prefix" in run("score", "m", "scored.pq", "-o", "c.pq")[2]
+
+
+@pytest.mark.parametrize("call", ["perplexity", "score", "evaluate"])
+def test_a_warning_points_at_the_caller(model, call):
+    with pytest.warns(InputWarning, match="tuple") as caught:
+        getattr(model, call)(["the", "name", "is"])
+    assert {warning.filename for warning in caught} == {__file__}
