@@ -151,3 +151,22 @@ def test_tuning_skips_text_that_the_corpus_has():
     np.testing.assert_array_equal(split.held_out()[1:], read(fresh).ids)
     np.testing.assert_array_equal(split.ids[: len(corpus.ids)], corpus.ids)
     assert Split.given(corpus, read(LINES[:200])).ids is corpus.ids
+
+
+def test_identical_proteins_stay_only_among_relatives():
+    rng, letters = np.random.default_rng(0), list("ACDEFGHIKLMNPQRSTVWY")
+    strangers = rng.choice(letters, (30, 600))
+    family = np.where(rng.random(strangers.shape) < 0.05, strangers, strangers[0])
+    for records, left in (strangers, 30), (family, 60):
+        corpus = ag.read(["".join(record) for record in records] * 2, unit="protein")
+        assert len(without_copies(corpus).corpus) == left
+        assert len(copy_links(corpus)[0]) >= 30
+
+
+@pytest.mark.parametrize("unit", ["word", "char"])
+def test_a_line_that_recurs_in_prose_is_thinned(unit):
+    counts = [1 + 100 // rank for rank in range(1, len(LINES) + 1)]
+    lines = shuffled(documents(list(np.repeat(LINES, counts)), 1))
+    left = Counter(lines_of(without_copies(ag.read(lines, unit=unit)).corpus))
+    assert len(set(LINES) - set(left)) <= 2  # one between two copies may pass for an edit
+    assert 4 <= left[LINES[0]] <= 25

@@ -2,8 +2,8 @@
 
 A repeat is a copy if it is too long for chance, unless it is boilerplate. Repeats of a line or
 two are real, as in logs and commands, unless many lines come about equally often. Relatives among
-DNA and proteins are real too, so there only a whole sequence is a copy. bench/copies.py measures
-what the constants trade.
+DNA and proteins are real too, so there only a whole sequence is a copy, and in a protein
+family none is. bench/copies.py measures what the constants trade.
 """
 
 from collections.abc import Iterator
@@ -24,6 +24,9 @@ BOILERPLATE_TIMES, BOILERPLATE_BITS, BOILERPLATE_SHARE = 5, 20_000, 0.03
 # Logs and code repeat this share of their windows, copies aside. More of them is boilerplate, and
 # so is all that occurs more often than once for every so many of its bits.
 FORMULAIC, FORMULAIC_SHARE, BITS_A_TIME = 0.15, 0.75, 30
+# Text that is mostly templates, as licences and generated code are, keeps them. It repeats this
+# share of its other windows, twice what prose does, and this share of its long runs have edits.
+TEMPLATED, VARIED_SHARE = 0.09, 0.25
 # Single lines are copies if they are this share of the text, and nine tenths of them occur at most
 # SPREAD times as often as the rarest tenth. Real repeats follow a power law, and spread far wider.
 SHORT_SHARE, SPREAD, MOST_LINE_COPIES = 0.04, 3, 20
@@ -51,6 +54,9 @@ def without_copies(
     related = corpus.tokenizer.unit in RELATED_UNITS
     first = int(index.offsets[corpus.offsets.searchsorted(start)])
     copies = _copies(index, index.runs(), related, first)
+    protein = corpus.tokenizer.unit == "protein"
+    if protein and index.repeating(*_union(copies.start, copies.stop)) > FORMULAIC:
+        return Cleaned(corpus, 0)  # in a family, an identical sequence is the nearest relative
     starts, stops = _tidied(index, *_union(copies.start, copies.stop), related)
     starts, stops = _union(np.maximum(starts, first), stops)
     starts, stops = (_in_corpus(edges, index.offsets, corpus.offsets) for edges in (starts, stops))
@@ -104,18 +110,32 @@ def _copies(index: RepeatIndex, runs: Repeats, related: bool, start: int = 0) ->
     short &= whole | (not related)
     short &= times <= _most_copies(times[short], lengths[short], rest)
 
-    formulaic = index.repeating(*_union(*runs.where(long | short)[:2])) > FORMULAIC
     new = size - _covered(runs)
+    # Where most text is new, a line that recurs is a slogan or a footer, and no sign of a log.
+    recurs = whole & ~long & (runs.edited == 0) & (times >= BOILERPLATE_TIMES)
+    recurs &= 2 * new > size and not related
+    repeating = index.repeating(*_union(*runs.where(long | short | recurs)[:2]))
+    if repeating > TEMPLATED and 2 * new < size and _are_templates(runs.where(long), times[long]):
+        return runs.where(counted & long & (runs.bits >= BOILERPLATE_BITS))
+    formulaic = repeating > FORMULAIC
     room = FORMULAIC_SHARE * new
     if not formulaic:
         room = min(new / 2, max(BOILERPLATE_SHARE * new, BOILERPLATE_BITS / index.entropy))
     distinct = np.bincount(times[long], (lengths / (times - 1))[long], minlength=1)
     usual = int(np.count_nonzero(np.cumsum(distinct[::-1]) > room)) - 1
     boilerplate = (times >= max(BOILERPLATE_TIMES, SPREAD * usual)) & (runs.bits < BOILERPLATE_BITS)
-    if not formulaic:  # the square root of its copies teaches it well, and leaves the rest be
-        boilerplate &= np.cumsum(boilerplate) * GOLDEN % 1 < times**-0.5
     copied = counted & (short | (long & ~boilerplate))
+    if not formulaic:  # the square root of its copies teaches it well, and leaves the rest be
+        thinned = (long & boilerplate) | recurs
+        copied |= counted & thinned & (np.cumsum(thinned) * GOLDEN % 1 >= times**-0.5)
     return runs.where(copied & (runs.bits >= BITS_A_TIME * times if formulaic else True))
+
+
+def _are_templates(runs: Repeats, times: Offsets) -> bool:
+    """Whether long runs are often filled in anew, and come neither equally often nor exactly."""
+    lengths = runs.stop - runs.start
+    varied = lengths[runs.edited > 0].sum() > VARIED_SHARE * lengths.sum()
+    return bool(varied) and _most_copies(times, lengths, 0) == 0
 
 
 def _most_copies(times: Offsets, lengths: Offsets, size: int) -> int:
