@@ -134,6 +134,27 @@ def test_a_model_is_no_more_readable_than_its_corpus(run):
     assert os.stat("open").st_mode == os.stat("a.txt").st_mode
 
 
+@posix
+def test_a_group_reads_a_model_only_if_it_read_the_corpus(monkeypatch):
+    os.chmod("a.txt", 0o640)
+    for name, offset in ("ours", 0), ("theirs", 1):
+        monkeypatch.setattr(os, "getegid", lambda offset=offset: os.stat("a.txt").st_gid + offset)
+        ag.KneserNey.train("a.txt").save(name)
+    assert stat.S_IMODE(os.stat("ours").st_mode) == os.stat("b.txt").st_mode & 0o660
+    assert stat.S_IMODE(os.stat("theirs").st_mode) == 0o600
+
+
+def test_a_file_deep_in_a_folder_is_an_input_too(run):
+    Path("texts/more").mkdir()
+    Path("texts/more/d.txt").write_text(TEXT)
+    refused(run, "score m texts -o texts/more/d.txt", "is also an input")
+
+
+def test_a_kenlm_binary_counts_as_a_model(run):
+    Path("lm").write_bytes((Path(__file__).parent / "binaries" / "trie-2.bin").read_bytes())
+    refused(run, "score m a.txt -o lm", "is a model")
+
+
 def test_a_file_is_on_the_disk_before_it_takes_the_name(model, monkeypatch):
     old, seen = Path("m").read_bytes(), []
     monkeypatch.setattr(atomic, "flush_to_disk", lambda _: seen.append(Path("m").read_bytes()))

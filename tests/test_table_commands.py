@@ -121,6 +121,20 @@ def test_parquet_keeps_its_types_through_a_filter(run):
     assert (list(found.index), found["n"].dtype) == (["q"], "Int64")
 
 
+def test_later_files_take_the_columns_of_the_first(run):
+    Path("a.csv").write_text("name,text\nann,the value\n")
+    Path("b.csv").write_text("text,name\nis returned,bob\n")
+    Path("c.csv").write_text("text,age\nis returned,3\n")
+    assert run("score", "m", "a.csv", "b.csv", "-o", "both.csv")[0] == 0
+    rows = rows_of(Path("both.csv").read_text())
+    assert [(row["name"], row["text"]) for row in rows] == [
+        ("ann", "the value"),
+        ("bob", "is returned"),
+    ]
+    status, _, err = run("score", "m", "a.csv", "c.csv", "-o", "odd.csv")
+    assert status and "unlike columns" in err and not Path("odd.csv").exists()
+
+
 def test_a_lone_surrogate_is_scored_as_in_json_lines(model):
     found = ag.score_texts(model, ["the \ud83d name", "the \ufffd name"])["log_prob"]
     assert found[0] == found[1]
