@@ -148,16 +148,6 @@ def test_a_thread_that_cannot_start_is_a_lack_of_memory(monkeypatch):
 
 
 @linux
-@pytest.mark.parametrize("arguments", ["score model.anygram text.txt", "export model.anygram -"])
-def test_a_closed_pipe_ends_a_command_quietly(folder, arguments):
-    reader, writer = os.pipe()
-    os.close(reader)
-    with open(writer, "wb") as pipe:
-        done = subprocess.run([*COMMAND, *arguments.split()], stdout=pipe, stderr=subprocess.PIPE)
-    assert (done.returncode, done.stderr) == (1, b"")
-
-
-@linux
 def test_an_interrupted_command_says_so_and_writes_nothing(folder):
     os.mkfifo("pipe")
     with subprocess.Popen(

@@ -15,6 +15,7 @@ import anygram as ag
 from anygram.cli.common import FILE
 from anygram.cli.guarding import guard
 from anygram.formats import atomic
+from anygram.formats.guard import check_output
 
 TEXT = "the cat sat\nthe dog sat\na cat ran\nthe cat ran home\n"
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
@@ -148,6 +149,8 @@ def test_a_file_deep_in_a_folder_is_an_input_too(run):
     Path("texts/more").mkdir()
     Path("texts/more/d.txt").write_text(TEXT)
     refused(run, "score m texts -o texts/more/d.txt", "is also an input")
+    with pytest.raises(ag.FileError, match="is also an input"):
+        check_output("texts/more/d.txt", ["texts"])
 
 
 def test_a_kenlm_binary_counts_as_a_model(run):

@@ -44,6 +44,17 @@ def test_a_decoder_forgets_nothing_that_a_saved_model_needs(path):
         assert total * np.log(10) == pytest.approx(model.predictor.log_probability(ids), rel=1e-5)
 
 
+def test_after_a_deep_match_in_an_old_tree_a_decoder_forgets_nothing():
+    """Past eight symbols it may lack a context and yet hold that context with one more symbol."""
+    stepper = kenlm.Model(FOLDER / "1/characters.anygram")
+    model = stepper.model
+    seen = model.tokenizer.texts(model.generate(temperature=0)).ids[2:-1].tolist()
+    ids = [*seen[::-1], *seen[:14]]
+    state = kenlm.State.of(ids[:-1])
+    stepper._symbols(state, (ids[-1:], 0), state)
+    assert len(state) == len(ids) > 28
+
+
 def test_an_old_back_off_model_keeps_what_it_listed_for_the_start():
     scores = [score for score, *_ in kenlm.Model(FOLDER / "1/backoff.anygram").full_scores("<s>")]
     assert scores[0] < -99
