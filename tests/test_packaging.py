@@ -85,11 +85,25 @@ def test_a_checker_sees_every_public_name():
     assert {name: home for home, name in imports if home != "version"} == anygram._HOMES
 
 
-def test_no_call_of_a_model_takes_untyped_options():
-    for name, call in inspect.getmembers(anygram.Model, inspect.isfunction):
-        for parameter in inspect.signature(call).parameters.values():
-            if parameter.kind is parameter.VAR_KEYWORD:
-                assert typing.get_origin(parameter.annotation) is typing.Unpack, name
+def public_calls():
+    for name in anygram.__all__:
+        found = getattr(anygram, name)
+        if inspect.isclass(found):
+            yield from (call for _, call in inspect.getmembers(found, inspect.isroutine))
+        else:
+            yield found
+
+
+def test_no_public_call_takes_untyped_options():
+    untyped = {
+        call.__qualname__
+        for call in public_calls()
+        if getattr(call, "__module__", None) and call.__module__.startswith("anygram")
+        for parameter in inspect.signature(call).parameters.values()
+        if parameter.kind is parameter.VAR_KEYWORD
+        and typing.get_origin(parameter.annotation) is not typing.Unpack
+    }
+    assert untyped == {"Classifier.set_params"}  # scikit-learn sets its signature
 
 
 PROGRAM = """

@@ -352,6 +352,10 @@ class Model(Generating):
         info |= {name: value for name, value in self.settings.items() if name not in INTERNAL}
         return {**info, "parts": parts} if parts else info
 
+    def remarks(self) -> Iterable[str]:
+        """What its trainer would tell a user: what it dropped, or fell back on."""
+        return ()
+
     def _ranked(self, scores: Array, top: int) -> list[tuple[str, float]]:
         top = min(check_integer("top", top, 1), len(scores))
         best = np.argpartition(-scores, top - 1)[:top]

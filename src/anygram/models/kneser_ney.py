@@ -1,6 +1,6 @@
 """Interpolated modified Kneser-Ney, as KenLM estimates it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self, Unpack
 
 from anygram.errors import OptionError, check_integer
@@ -49,11 +49,13 @@ class KneserNey(TreeModel):
         with training_job(corpus, options, (cls.kind, order)) as job:
             return cls(job.corpus.tokenizer, *estimate_tree(job, Text.of(job), order, prune))
 
-    @property
-    def fallback_orders(self) -> tuple[int, ...]:
-        """The orders whose counts gave no valid discounts, and which have fixed ones."""
+    def remarks(self) -> Iterator[str]:
         rows = enumerate(self.settings["discounts"], 1)
-        return tuple(order for order, row in rows if tuple(row) == FALLBACK_DISCOUNTS)
+        if orders := ", ".join(str(n) for n, row in rows if tuple(row) == FALLBACK_DISCOUNTS):
+            yield f"the counts give no discounts at order {orders}, so 0.5, 1 and 1.5 stand in"
+        if "prune" in self.settings and self.ngrams:
+            kept = (f"{count:,} {n}-grams" for n, count in enumerate(self.ngrams, 1))
+            yield "kept " + ", ".join(kept)
 
 
 def estimate_tree(

@@ -63,15 +63,10 @@ def train_file(
 def notes(model: Model, written: Export | Rounding | None = None) -> Iterator[str]:
     """What a user should know of a run: what it left out, and what it fell back on."""
     info = model.info()
-    info = {**next(iter(info.get("parts", ())), {}), **info}
     if copied := info.get("copied"):
         share = copied / (copied + info["tokens"])
         yield f"left out {copied:,} symbols ({share:.0%}) that copy earlier text"
-    if orders := getattr(model, "fallback_orders", ()):
-        listed = ", ".join(map(str, orders))
-        yield f"the counts give no discounts at order {listed}, so 0.5, 1 and 1.5 stand in"
-    if "prune" in info and (kept := getattr(model, "ngrams", ())):
-        yield "kept " + ", ".join(f"{count:,} {n}-grams" for n, count in enumerate(kept, 1))
+    yield from model.remarks()
     if written is not None:
         yield str(written)
 
