@@ -22,7 +22,7 @@ from reference.kneser_ney import events, suffixes
 from scipy import stats
 
 import anygram as ag
-from anygram._core.train import census, gibbs, hyperparameters
+from anygram._core.train import by_dish, census, gibbs, hyperparameters
 
 # Discount, strength, alpha and beta by depth. Like the trainers', the stop prior is one for all.
 HYPER = hyper_table([[0.3, 0.7, 0.8, 1.3], [0.6, 0.2, 0.8, 1.3], [0.45, 1.5, 0.8, 1.3]])
@@ -66,10 +66,18 @@ class Chain:
         shard.open_restaurants()
         shard.open_sums(self.variable)
         view, sums = shard.view(), (shard.visits, shard.survivals) if self.variable else ()
+        gibbs.sweep(view, HYPER, self.base, self.variable, 0, 0)
+
+        def sweep(seed, stream, *sums):
+            if self.variable:
+                gibbs.sweep(view, HYPER, self.base, True, seed, stream, *sums)
+            else:
+                by_dish.sweep(view, HYPER, self.base, seed, stream, False)
+
         for stream in range(50):
-            gibbs.sweep(view, HYPER, self.base, self.variable, 1, stream)
+            sweep(1, stream)
         for stream in range(DRAWS * THINNING):
-            gibbs.sweep(view, HYPER, self.base, self.variable, 2, stream, *sums)
+            sweep(2, stream, *sums)
             census.add_counts(view, shard.sums)
             if stream % THINNING == 0:
                 raw[shard.depths.tobytes(), shard.dishes.tobytes(), shard.bins.tobytes()] += 1

@@ -1,4 +1,4 @@
-"""The counts of the models that need no sampling."""
+"""The counts of the models that need no sampling (Chen and Goodman 1998)."""
 
 from libc.stdint cimport int64_t, uint32_t
 

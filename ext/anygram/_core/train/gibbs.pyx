@@ -16,7 +16,9 @@ import numpy as np
 
 from anygram._core.common cimport MAX_CONTEXT, prefetch
 from anygram._core.rng cimport Rng, seeded, uniform
-from anygram._core.train.seating cimport new_table_weight, old_table_weight, seat, unseat
+from anygram._core.train.seating cimport (
+    Likelihood, new_table_weight, observe, old_table_weight, seat, unseat,
+)
 from anygram._core.train.shard cimport (
     HELD_OUT, UNSEATED, Bin, Context, Dish, Hyper, Restaurant, Shard, Token, deepest, own_levels,
     stop_chance,
@@ -166,7 +168,8 @@ cdef double sweep_tokens(
     cdef Token token
     cdef Py_ssize_t i, count = shard.tokens.shape[0]
     cdef int depth, level
-    cdef double p, product = 1, log_likelihood = 0
+    cdef Likelihood likelihood = Likelihood(0, 1)
+    cdef double p
     start_chain(&chain, restaurants)
     chain.endings = &shard.endings[0]
     for i in range(count):
@@ -175,7 +178,7 @@ cdef double sweep_tokens(
             prefetch(dishes + tokens[i + 8].dish)
             prefetch(dishes + dishes[tokens[i + 4].dish].parent)
             prefetch(bins + dishes[tokens[i + 4].dish].first_bin)
-        if depth != HELD_OUT:
+        if depth == UNSEATED or (Order is VariableOrder and depth != HELD_OUT):
             locate(&chain, &token, contexts, restaurants, dishes)
             if depth == UNSEATED:
                 p = leave_and_predict(&chain, &token, -1, hyper, base, order)
@@ -189,14 +192,8 @@ cdef double sweep_tokens(
                 level = min(depth, <int>token.dish_depth)
                 while unseat(chain.restaurants[level], chain.dishes[level], bins, &rng) and level:
                     level -= 1
-                if Order is FixedOrder and not measure:
-                    token.context_depth = token.dish_depth  # below that, it would sit as it sat
                 p = max(leave_and_predict(&chain, &token, depth, hyper, base, order), 1e-200)
-                if Order is VariableOrder:
-                    depth = depths[i] = settle(&chain, &token, p, uniform(&rng), visits, survivals)
-                elif measure:
-                    for level in range(token.dish_depth + 1, token.context_depth + 1):
-                        tally(chain.restaurants[level], &token, level, depth, 1, order)
+                depth = depths[i] = settle(&chain, &token, p, uniform(&rng), visits, survivals)
 
             level = min(depth, <int>token.dish_depth)
             while seat(
@@ -206,12 +203,10 @@ cdef double sweep_tokens(
                 level -= 1
 
             if measure:
-                product *= max(p, 1e-200)
-                if product < 1e-100:
-                    log_likelihood, product = log_likelihood + log(product), 1
+                observe(&likelihood, p)
         if Order is VariableOrder:
             survivals += own_levels(&token) if visits else 0
-    return log_likelihood + log(product)
+    return likelihood.logarithm + log(likelihood.product)
 
 
 def sweep(
@@ -220,6 +215,7 @@ def sweep(
 ):
     """Resamples every token. If asked to measure, returns their leave-one-out log probability.
 
+    With a fixed order it only seats new tokens, and by_dish.pyx goes on from there.
     With a variable order, each token's posterior is added to `visits` (stops and passes by
     context) and to `survivals` (the chance that it reaches each of its own levels), if given.
     """

@@ -1,6 +1,6 @@
 """Draws a depth's discount d and strength s from their posterior, given the seating.
 
-A restaurant with c customers at t tables has likelihood
+A restaurant with c customers at t tables has likelihood (Teh 2006)
     prod_(i < t) (s + i d)  /  prod_(i < c) (s + i)  *  prod_tables prod_(j < size) (j - d),
 with i and j counted from 1. A priori d is uniform and log s is normal.
 """

@@ -123,7 +123,7 @@ def find_dishes(Shard ancestors, uint32_t ancestor, const uint32_t[::1] symbols)
         for i in range(symbols.shape[0]):
             first = max(0, symbols[i] - missing)
             count = min(total, <int64_t>symbols[i] + 1) - first
-            while count > 1:
+            while count > 1:  # `count_up_to` cannot stride over the dishes' other fields
                 half = count >> 1
                 first += half if dishes[first + half].symbol <= symbols[i] else 0
                 count -= half

@@ -4,6 +4,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 
 import numpy as np
 
+from anygram._core.arrays cimport count_up_to, next_place, open_groups
 from anygram._core.common cimport BREAK, START, is_boundary, symbol_t
 
 cdef struct Fork:
@@ -28,7 +29,7 @@ def route(
     result = np.empty(stop - start, np.uint32)
     cdef uint32_t[::1] positions = result
     cdef Py_ssize_t position, back
-    cdef int32_t owner, first, count, half
+    cdef int32_t owner
     cdef const Fork* fork
     cdef symbol_t symbol
     with nogil:
@@ -41,19 +42,15 @@ def route(
                     if symbol == BREAK:
                         owner = fork.first_shard + <uint32_t>position % <uint32_t>fork.shards
                         break
-                    first, count = fork.first_range, fork.ranges
-                    while count > 1:
-                        half = count >> 1
-                        first += half if lows[first + half] <= symbol else 0
-                        count -= half
-                    owner, back = routes[first], back - (symbol != START)
-                cursor[owner + 2] += 1
+                    owner = routes[fork.first_range - 1 + count_up_to(
+                        &lows[fork.first_range], fork.ranges, symbol
+                    )]
+                    back -= symbol != START
+                cursor[owner + 1] += 1
             owners[position - start] = owner
-        for owner in range(shards):
-            cursor[owner + 2] += cursor[owner + 1]
+        open_groups(&cursor[1], shards)
         for position in range(start, stop):
             owner = owners[position - start]
             if owner >= 0:
-                positions[cursor[owner + 1]] = <uint32_t>position
-                cursor[owner + 1] += 1
+                positions[next_place(&cursor[1], owner)] = <uint32_t>position
     return result[:starts[shards]], starts[:shards + 1]

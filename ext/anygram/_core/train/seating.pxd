@@ -1,9 +1,25 @@
-"""The Chinese restaurant process, on a histogram of table sizes for each dish."""
+"""The Chinese restaurant process, on a histogram of table sizes for each dish.
 
+The process is Teh's (2006); the histogram is from Blunsom, Cohn, Goldwater and Johnson (2009).
+"""
+
+from libc.math cimport log
 from libc.stdint cimport uint32_t
 
 from anygram._core.rng cimport Rng, uniform
 from anygram._core.train.shard cimport Bin, Dish, Hyper, Restaurant
+
+cdef struct Likelihood:
+    # Probabilities are multiplied, and a logarithm is taken only when the product nears underflow.
+    double logarithm
+    double product
+
+
+cdef inline void observe(Likelihood* likelihood, double p) noexcept nogil:
+    likelihood.product *= max(p, 1e-200)
+    if likelihood.product < 1e-100:
+        likelihood.logarithm += log(likelihood.product)
+        likelihood.product = 1
 
 
 cdef inline double old_table_weight(const Dish* dish, const Hyper* hyper) noexcept nogil:

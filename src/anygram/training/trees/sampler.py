@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anygram._core.train import census, evidence, gibbs, hyperparameters, merging
+from anygram._core.train import by_dish, census, evidence, gibbs, hyperparameters, merging
 from anygram.errors import check_callback
 from anygram.symbols import MAX_CONTEXT, Array, Floats, Ids, Offsets
 from anygram.training.trees.forest import Forest
@@ -194,9 +194,11 @@ def _sweep_shard(
     sums: tuple[Array | None, Array | None] = None, None
     if averaging and variable:
         sums = shard.visits, shard.survivals
-    log_likelihood = gibbs.sweep(
-        view, hyper, base, variable, seed, stream + shard.number, *sums, measure
-    )
+    stream += shard.number
+    if variable or shard.depths.max() >= HELD_OUT:
+        log_likelihood = gibbs.sweep(view, hyper, base, variable, seed, stream, *sums, measure)
+    else:
+        log_likelihood = by_dish.sweep(view, hyper, base, seed, stream, measure)
     if averaging:
         _add_sample(shard, variable)
     report = None if ancestors is None else shard.report(ancestors)
