@@ -320,3 +320,21 @@ def test_a_word_that_every_class_emits_belongs_to_none():
     model = ag.Aggregate.train(text, iterations=0, init=(np.ones((6, 2)), emissions))
     assert [words[0][0] for words in model.top_words(1)] == ["the", "the"]
     assert model.members(1) == [[("x", pytest.approx(1))], [("y", pytest.approx(1))]]
+
+
+def test_a_rounded_model_is_a_third_of_the_size_and_nearly_as_good(english, tmp_path):
+    model = ag.Aggregate.train(english[0], 32, 10)
+    cost = model.save(tmp_path / "small.anygram", quantize=8)
+    rounded = ag.load(tmp_path / "small.anygram")
+    assert cost.bytes_after < cost.bytes_before / 3
+    assert rounded.perplexity(english[1]) == pytest.approx(model.perplexity(english[1]), rel=2e-3)
+    assert rounded.distribution("the").sum() == pytest.approx(1, abs=1e-5)
+    assert rounded.generate(seed=0, min_length=3)
+
+
+def test_the_likeliest_words_are_those_of_the_whole_distribution(english):
+    model = ag.Aggregate.train(english[0], 8, 10)
+    for context in "the", "of", "is", "a", "":
+        mass = model.distribution(context)
+        found = [probability for _, probability in model.predict(context, 3)]
+        assert found == pytest.approx(np.sort(mass)[::-1][:3], rel=1e-5)

@@ -1,6 +1,7 @@
 """Saul and Pereira's aggregate Markov model: a bigram model through soft word classes."""
 
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any, Self, Unpack
 
 import numpy as np
@@ -12,6 +13,7 @@ from anygram.corpus.matrices import Words
 from anygram.corpus.options import source_part
 from anygram.errors import OptionError, check_callback, check_integer, check_number, check_seed
 from anygram.models.pairs import PairModel, held_out_pairs, pairs_job
+from anygram.models.settings import AggregateSettings
 from anygram.symbols import END, MAX_CONTEXT, START, UNKNOWN, Array, Floats
 from anygram.training.classes.em import (
     MAX_CLASSES,
@@ -26,6 +28,8 @@ from anygram.training.run.job import TrainOptions
 
 CLASSES = 32
 SPAN = 32  # symbols that share a running total for sampling
+STEP = 0.07  # nats between a rounded factor's values, so that a byte spans a ratio of 6e7
+_EXACT = "memberships", "emissions", "cumulative"
 
 kernel = simd.load("predict.aggregate")
 
@@ -34,6 +38,7 @@ class Aggregate(PairModel):
     """p(w | u) = the sum over classes c of p(c | u) * p(w | c), where u is the previous symbol."""
 
     kind = "aggregate"
+    settings: AggregateSettings
 
     @classmethod
     def train(
@@ -117,27 +122,45 @@ class Aggregate(PairModel):
     ) -> Self:
         """Wraps the result of `fit_factors`. `recorded` joins its settings."""
         emissions = factors.emissions
-        whole = len(emissions) // SPAN * SPAN
-        spans = [emissions[:whole].reshape(-1, SPAN, emissions.shape[1]).sum(axis=1)]
-        if whole < len(emissions):
-            spans.append(emissions[whole:].sum(axis=0, keepdims=True))
-        cumulative = np.cumsum(np.concatenate(spans), axis=0, dtype=float).T
         arrays = {
             "memberships": factors.memberships,
             "emissions": emissions,
             "marginal": factors.marginal,
-            "cumulative": np.ascontiguousarray(cumulative, np.float32),
+            "cumulative": _running_totals(emissions),
             **factors.history,
         }
         shape = {"classes": emissions.shape[1], "iterations": factors.iterations, "lag": lag}
         return cls(tokenizer, {**(recorded or {}), **shape}, arrays)
 
+    def quantized(self, bits: int) -> Self:
+        """Keeps each weight as a byte: how far its logarithm is below the highest of its row."""
+        if bits != 8:
+            raise OptionError(f"classes' weights are rounded to 8 bits, not {bits}; use quantize=8")
+        arrays = {name: array for name, array in self.arrays.items() if name not in _EXACT}
+        arrays["membership_codes"] = _codes(self.memberships)
+        arrays["emission_codes"] = _codes(self.emissions)
+        arrays["emission_peaks"] = self.emissions.max(axis=1)
+        return type(self)(self.tokenizer, self.settings, arrays)
+
+    @cached_property
+    def _exact(self) -> Mapping[str, Array]:
+        """The arrays that it predicts with, which a rounded model unpacks."""
+        if "emission_codes" not in self.arrays:
+            return self.arrays
+        values = np.exp(-STEP * np.arange(256)).astype(np.float32)
+        memberships, emissions = (
+            values[self.arrays[name].view(np.uint8)]
+            for name in ("membership_codes", "emission_codes")
+        )
+        emissions *= self.arrays["emission_peaks"][:, None]
+        memberships /= memberships.sum(axis=1, keepdims=True)
+        emissions /= emissions.sum(axis=0, dtype=float).astype(np.float32)
+        return dict(zip(_EXACT, (memberships, emissions, _running_totals(emissions)), strict=True))
+
     def _compile(self) -> Predictor:
         check_number("tokens", self.settings.get("tokens", 0), 0)
-        arrays = (self.arrays[name] for name in ("memberships", "emissions", "marginal"))
-        predictor: Predictor = kernel.Factored(
-            *arrays, self.arrays["cumulative"], SPAN, self.settings["lag"]
-        )
+        arrays = self.memberships, self.emissions, self.marginal, self._exact["cumulative"]
+        predictor: Predictor = kernel.Factored(*arrays, SPAN, self.settings["lag"])
         return predictor
 
     def _reads_one_symbol(self) -> bool:
@@ -150,12 +173,12 @@ class Aggregate(PairModel):
     @property
     def memberships(self) -> Array:
         """p(class | previous symbol): a row for each symbol of `vocabulary`, summing to one."""
-        return self.arrays["memberships"]
+        return self._exact["memberships"]
 
     @property
     def emissions(self) -> Array:
         """p(symbol | class): a row for each symbol of `vocabulary`; the columns sum to one."""
-        return self.arrays["emissions"]
+        return self._exact["emissions"]
 
     @property
     def marginal(self) -> Array:
@@ -224,3 +247,20 @@ class Aggregate(PairModel):
         """The start and the end, and the unknown symbol unless training saw it."""
         count = self.emissions[UNKNOWN] @ self.marginal * self.settings.get("tokens", 0)
         return [START, END] if count > 1.01 * UNSEEN else [UNKNOWN, START, END]
+
+
+def _running_totals(emissions: Array) -> Array:
+    """For each class, its mass up to the end of each span of symbols."""
+    whole = len(emissions) // SPAN * SPAN
+    spans = [emissions[:whole].reshape(-1, SPAN, emissions.shape[1]).sum(axis=1)]
+    if whole < len(emissions):
+        spans.append(emissions[whole:].sum(axis=0, keepdims=True))
+    cumulative = np.cumsum(np.concatenate(spans), axis=0, dtype=float).T
+    return np.ascontiguousarray(cumulative, np.float32)
+
+
+def _codes(factor: Array) -> Array:
+    logs = np.log(np.maximum(factor, np.finfo(np.float32).tiny))
+    steps = np.rint((logs.max(axis=1, keepdims=True) - logs) / STEP)
+    codes: Array = np.minimum(steps, 255).astype(np.uint8)
+    return codes

@@ -30,4 +30,4 @@ def prune(
             f"size must be at least {len(model.vocabulary):,}, since every unigram is kept"
         )
     tables = backoff_form(model, order, threads=threads).tables
-    return Backoff.from_tables(model.tokenizer, pruned(tables, threshold, size), threads)
+    return Backoff.from_tables(model.tokenizer, pruned(tables, threshold, size, threads), threads)

@@ -6,10 +6,16 @@ orders count distinct neighbours, not occurrences, and so underrate the commones
 
 import numpy as np
 
+from anygram._core.text.chain import Links
 from anygram.ngrams.tables import Tables, linear
 from anygram.symbols import END, START, Floats
 
+LN10 = np.float32(np.log(10))
 SETTLING = 3  # steps of the chain, after those that it takes to reach the longest contexts
+
+
+def links_of(tables: Tables, level: int) -> Links:
+    return Links(tables[level].context, tables[level].suffix, tables[level - 1].size)
 
 
 def frequencies(tables: Tables) -> list[Floats]:
@@ -18,28 +24,29 @@ def frequencies(tables: Tables) -> list[Floats]:
     The longest listed n-gram that ends the text so far is the state of a Markov chain, which this
     runs from the unigram distribution until it has nearly settled.
     """
-    p = [linear(table.probability) for table in tables]
-    p[0][START] = 0
-    backoff = [linear(table.backoff) for table in tables[:-1]]
+    levels = range(len(tables) - 1, 0, -1)
+    links = {level: links_of(tables, level) for level in levels}
+    p = [np.exp(table.probability * LN10) for table in tables]
+    backoff = [np.exp(table.backoff * LN10) for table in tables[:-1]]
     ends = [np.flatnonzero(table.word == END) for table in tables]
-    states = [p[0].copy(), *(np.zeros(table.size) for table in tables[1:])]
-    for _ in range(len(tables) + SETTLING):
-        leaving, barred = states[-1], np.zeros(1)
-        for level in range(len(tables) - 1, 0, -1):
-            context = tables[level].context
-            arriving = states[level - 1] + _sums_by_suffix(tables, level, leaving)
-            leaving = arriving * backoff[level - 1]
-            states[level] = p[level] * np.maximum(arriving.take(context) - barred, 0)
-            # What backs off from a context cannot go to a word that the context lists.
-            barred = _sums_by_suffix(tables, level, leaving.take(context))
-        states[0] = p[0] * np.maximum(leaving.sum() - barred, 0)
-        for shares, rows in zip(states, ends, strict=True):
+    unigram = linear(tables[0].probability)
+    unigram[START] = 0
+    states = [unigram.copy(), *(np.zeros(table.size) for table in tables[1:])]
+    spare = [np.zeros(table.size) for table in tables]
+    for step in range(len(tables) + SETTLING):
+        # Each level's states become what arrives there, and then what leaves by backing off.
+        # What backs off from a context is barred from the words that the context lists.
+        for level in levels[max(len(levels) - step - 1, 0) :]:  # the higher are still empty
+            links[level].fall(states[level], states[level - 1])
+            links[level].rise(
+                p[level], spare[level], states[level - 1], backoff[level - 1], spare[level - 1]
+            )
+            states[level - 1] *= backoff[level - 1]
+        spare[0] = unigram * np.maximum(states[0].sum() - spare[0], 0)
+        states, spare = spare, states
+        for shares, rows, cleared in zip(states, ends, spare, strict=True):
             states[0][START] += shares[rows].sum()
-            shares[rows] = 0
-    for level in range(len(tables) - 1, 0, -1):
-        states[level - 1] += _sums_by_suffix(tables, level, states[level])
+            shares[rows] = cleared[:] = 0
+    for level in levels:
+        links[level].fall(states[level], states[level - 1])
     return states
-
-
-def _sums_by_suffix(tables: Tables, level: int, values: Floats) -> Floats:
-    return np.bincount(tables[level].suffix, values, tables[level - 1].size).astype(float)

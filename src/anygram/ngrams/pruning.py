@@ -2,15 +2,18 @@
 
 import numpy as np
 
-from anygram.ngrams.histories import frequencies
-from anygram.ngrams.tables import TRACE, Tables, linear, normalise, select, sums_by_context
+from anygram.ngrams.histories import frequencies, links_of
+from anygram.ngrams.tables import TRACE, Tables, normalise, select
+from anygram.parallel import thread_map
 from anygram.symbols import Array
 
 
-def pruned(tables: Tables, threshold: float | None, size: int | None) -> Tables:
+def pruned(
+    tables: Tables, threshold: float | None, size: int | None, threads: int | None = None
+) -> Tables:
     """The `size` n-grams that matter most, or else those worth `threshold`."""
     normalise(tables)
-    worth = _worth(tables)
+    worth = _worth(tables, threads)
     if size is None:
         kept = [values >= np.log1p(threshold or 0) for values in worth]
     else:
@@ -22,23 +25,17 @@ def pruned(tables: Tables, threshold: float | None, size: int | None) -> Tables:
     return tables
 
 
-def _worth(tables: Tables) -> list[Array]:
+def _worth(tables: Tables, threads: int | None) -> list[Array]:
     """The nats lost by dropping each n-gram alone, or any longer one that needs it if more."""
     histories = frequencies(tables)
+
+    def losses(level: int) -> Array:
+        lower, own = tables[level - 1], tables[level].probability
+        links = links_of(tables, level)
+        return links.losses(own, lower.probability, lower.backoff, histories[level - 1], TRACE)
+
     worth = [np.full(tables[0].size, np.inf, np.float32)]
-    for level in range(1, len(tables)):
-        lower, table = tables[level - 1], tables[level]
-        p, shorter = linear(table.probability), linear(lower.probability.take(table.suffix))
-        left = np.maximum(1 - sums_by_context(tables, level, p), 0).take(table.context)
-        available = np.maximum(1 - sums_by_context(tables, level, shorter), 0).take(table.context)
-        history = histories[level - 1].take(table.context)
-        with np.errstate(all="ignore"):
-            # Without the n-gram, its mass joins what is left, under this back-off weight.
-            weight = (left + p) / (available + shorter)
-            loss = np.where(p > 0, p * np.log(p / (weight * shorter)), 0)
-            old = linear(lower.backoff).take(table.context)
-            loss += np.where(left > TRACE, left * np.log(old / weight), 0)
-            worth.append(np.fmax(history * loss, 0).astype(np.float32))
+    worth += thread_map(losses, range(1, len(tables)), threads)
     for level in range(len(tables) - 1, 1, -1):
         for link in tables[level].context, tables[level].suffix:
             np.maximum.at(worth[level - 1], link, worth[level])

@@ -155,11 +155,6 @@ def fill_blanks(tables: Tables) -> None:
             tables[level].probability[blank] = backed_off(tables, level, blank)
 
 
-def sums_by_context(tables: Tables, level: int, values: Array) -> Array:
-    """Adds a value for each n-gram into its context."""
-    return np.bincount(tables[level].context, values, tables[level - 1].size).astype(float)
-
-
 def normalise(tables: Tables, scratch: Path | None = None) -> None:
     """Sets the back-offs so that each context's probabilities sum to one.
 

@@ -1,4 +1,5 @@
-# The aggregate model's predictor: p(w | u) = sum over classes c of p(c | u) * p(w | c).
+# The aggregate model's predictor (Saul and Pereira 1997):
+#     p(w | u) = sum over classes c of p(c | u) * p(w | c).
 
 cimport cython
 from libc.string cimport memset

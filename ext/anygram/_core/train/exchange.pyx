@@ -1,5 +1,6 @@
 """The exchange algorithm: moves each word to the hard class that best suits a class bigram model.
 
+It is Kneser and Ney's (1993).
 With N(a, b) the count of class b after class a, and f(x) = x log x, the log likelihood is, but for
 a constant, the sum of f(N(a, b)), less the sums of f over the row totals and the column totals.
 """
