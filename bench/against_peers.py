@@ -2,26 +2,17 @@
 
 import json
 import re
-import subprocess
 import sys
-from functools import cached_property
-from itertools import cycle, islice
-from pathlib import Path
 from typing import Any
 
-from measure import Run, anygram, best, compare, heading, process, row
+from measure import anygram, best, compare, heading, megabytes, process, row
+from workbench import Bench
 
 import anygram as ag
 from anygram.inference import scoring
 
-SCORED_WORDS = 2_000_000
+JSONL_BYTES = 1e9
 COLUMNS = "path", "anygram", "peer", "ratio", "note"
-MODELS = {
-    "kn": ["--model", "kn", "--order", 5],
-    "hpylm": ["--model", "hpylm", "--order", 5],
-    "vpylm": ["--model", "vpylm"],
-    "recommended": [],
-}
 KENLM_FILTER = """
 import json, kenlm, sys
 model = kenlm.Model(sys.argv[1])
@@ -32,74 +23,56 @@ for line in sys.stdin:
 """
 
 
-class Bench:
-    """The files that both tools work on. What one section makes, the others reuse."""
-
-    def __init__(self, corpus: Path, work: Path, jsonl_bytes: int) -> None:
-        self.work, self.jsonl_bytes = work, jsonl_bytes
-        for name in "train", "valid", "test":
-            if (source := corpus / f"{name}.txt").exists():
-                # KenLM reserves <unk>, and counts blank lines.
-                lines = source.read_text("utf-8").replace("<unk>", "UNKWORD").split("\n")
-                kept = "".join(line + "\n" for line in lines if line.strip())
-                (work / source.name).write_text(kept, "utf-8")
-        self.train, self.test = work / "train.txt", work / "test.txt"
-
-    @cached_property
-    def unseen(self) -> list[str]:
-        """The held-out lines, over and over."""
-        files = [self.work / "valid.txt", self.test]
-        lines = [line for f in files if f.exists() for line in f.read_text("utf-8").splitlines()]
-        words = sum(len(line.split()) for line in lines)
-        return list(islice(cycle(lines), len(lines) * SCORED_WORDS // words))
-
-    def lmplz(self, memory: str = "4G") -> Run:
-        options = "-o", 5, "-S", memory, "-T", self.work, "--discount_fallback"
-        return process("lmplz", *options, stdin=self.train, stdout=self.work / "kenlm.arpa")
-
-    def build_binary(self) -> Run:
-        return process("build_binary", self.work / "kenlm.arpa", self.work / "kenlm.bin")
-
-    def fit(self, name: str, *options: object, suffix: str = "anygram") -> Run:
-        output = self.work / f"{name}.{suffix}"
-        return anygram("train", self.train, "-o", output, *MODELS[name], *options)
-
-    def model(self, name: str) -> Path:
-        if not (path := self.work / f"{name}.anygram").exists():
-            self.fit(name)
-        return path
-
-    def binary(self) -> Path:
-        if not (path := self.work / "kenlm.bin").exists():
-            self.lmplz()
-            self.build_binary()
-        return path
-
-
 def training(bench: Bench) -> None:
     heading("Training, text to saved model; the peer is lmplz plus build_binary", *COLUMNS)
-    lmplz, binary = bench.lmplz(), bench.build_binary()
-    for name in MODELS:
-        run = bench.fit(name)
-        note = f"{run.megabytes:.0f} MB against {max(lmplz.megabytes, binary.megabytes):.0f}"
-        compare(name, run.seconds, lmplz.seconds + binary.seconds, note=note)
-    compare("text to ARPA; lmplz", bench.fit("kn", suffix="arpa").seconds, lmplz.seconds)
-    program = "import anygram, sys; anygram.load(sys.argv[1]).save(sys.argv[2])"
-    run = process(sys.executable, "-c", program, bench.work / "kenlm.arpa", bench.work / "imported")
-    compare("ARPA to model file; build_binary", run.seconds, binary.seconds)
+    lmplz, binary = bench.timed_kenlm()
+    for name, aim in ("kn", 0.1), ("hpylm", 0.4), ("default", 0.8):
+        run = bench.training(name)
+        peaks = f"{run.megabytes:.0f} MB against {max(lmplz.megabytes, binary.megabytes):.0f}"
+        compare(name, run.seconds, lmplz.seconds + binary.seconds, note=f"aim {aim}; {peaks}")
+    run = bench.fit("kn", to="kn.arpa")
+    (bench.folder / "kn.arpa").unlink()
+    compare("text to ARPA; lmplz", run.seconds, lmplz.seconds, note="aim 0.5")
+    run = bench.training("imported")
+    compare("ARPA to model file; build_binary", run.seconds, binary.seconds, note="aim 0.5")
 
 
-def quality(bench: Bench) -> None:
-    heading("Test perplexity and file size; the peer is KenLM's probing 5-gram", *COLUMNS)
-    with open(bench.test) as text:
-        output = subprocess.check_output(["query", "-v", "summary", bench.binary()], stdin=text)
-    theirs = float(re.findall(rb"excluding OOVs:\s*(\S+)", output)[0])
-    for name in MODELS:
-        ours = ag.load(bench.model(name)).evaluate(bench.test).perplexity_excluding_oov
-        row(f"{name}, perplexity", f"{ours:.2f}", f"{theirs:.2f}", f"{ours / theirs:.3f}", "")
-    for name in MODELS:
-        sizes = (path.stat().st_size / 1e6 for path in (bench.model(name), bench.binary()))
-        compare(f"{name}, file", *sizes, unit="MB")
+def accurate(bench: Bench) -> None:
+    heading("Training the other presets; the peer is the default", *COLUMNS)
+    for name in "25M", "accurate":
+        run, plain = bench.training(name), bench.training("default")
+        compare(name, run.seconds, plain.seconds, note=f"{run.megabytes:.0f} MB")
+
+
+def sizes(bench: Bench) -> None:
+    layouts = {"probing": "probing", "trie": "trie", "quantised trie": "q8"}
+    heading("File sizes, and their ratios to KenLM's", "model", "MB", *layouts)
+    theirs = [megabytes(bench.binary(layout)) for layout in layouts.values()]
+    row("KenLM, MB", "", *(f"{size:.0f}" for size in theirs))
+    paths = {name: bench.path(name) for name in ("kn", "hpylm", "default", "25M", "imported")}
+    paths["imported, quantised"] = quantised = bench.folder / "quantised.anygram"
+    bench.model("imported").save(quantised, quantize=8)
+    for name, path in paths.items():
+        row(name, f"{megabytes(path):.1f}", *(f"{megabytes(path) / size:.2f}" for size in theirs))
+
+
+def perplexity(bench: Bench) -> None:
+    heading("Test perplexity without unknown words; the peer is KenLM's 5-gram", *COLUMNS)
+    theirs = bench.queried(bench.binary())
+    cases = [(name, None) for name in ("kn", "hpylm", "default", "25M", "accurate")]
+    for name, adapt in *cases, ("accurate", "document"):
+        ours = bench.model(name).evaluate(bench.test, adapt=adapt).perplexity_excluding_oov
+        note = f"{megabytes(bench.path(name)):.0f} MB" + (", adapting" if adapt else "")
+        row(name, f"{ours:.1f}", f"{theirs:.1f}", f"{ours / theirs:.3f}", note)
+
+
+def export(bench: Bench) -> None:
+    heading("The default as ARPA; the peer is lmplz's 5-gram", *COLUMNS)
+    bench = bench.lesser
+    anygram("export", bench.path("default"), arpa := bench.folder / "default.arpa")
+    ours, theirs = bench.queried(arpa), bench.queried(bench.binary())
+    row("test perplexity by query", f"{ours:.1f}", f"{theirs:.1f}", f"{ours / theirs:.3f}", "")
+    compare("file", megabytes(arpa), megabytes(bench.arpa()), "MB", "aim 1.3")
 
 
 def querying(bench: Bench) -> None:
@@ -109,7 +82,7 @@ def querying(bench: Bench) -> None:
 
     heading("Scoring; the peer is the kenlm module unless named", *COLUMNS)
     theirs, lines = kenlm.Model(str(bench.binary())), bench.unseen
-    kn, recommended = (ag.load(bench.model(name)) for name in ("kn", "recommended"))
+    kn, default = bench.model("kn"), bench.model("default")
     ids = kn.tokenizer.texts(lines).ids
     ours = best(lambda: scoring.probabilities(kn.predictor, ids, 1), 5) / (len(ids) - len(lines))
     compare("ids, one thread; kenlm_benchmark", 1e9 * ours, 1e9 * _kenlm_benchmark(bench), "ns")
@@ -118,15 +91,15 @@ def querying(bench: Bench) -> None:
         return best(lambda: [model.score(line) for line in lines])
 
     peer = loop(theirs)
-    for name, model in ("order 5", kn), ("recommended", recommended):
-        batch, alone = (best(lambda m=model, t=t: m.score(lines, threads=t), 5) for t in (None, 1))
+    for name, model in ("order 5", kn), ("default", default):
+        batch, alone = (best(lambda m=model, t=t: m.score(lines, threads=t)) for t in (None, 1))
         compare(f"list of strings, {name}", batch, peer, note=f"{alone / batch:.2f} x one thread")
     compare("one sentence a call", 1e6 * loop(kn) / len(lines), 1e6 * peer / len(lines), "us")
-    ours = drop_in.Model(str(bench.model("kn")))
+    ours = drop_in.Model(str(bench.path("kn")))
     words = " ".join(lines[: len(lines) // 4]).split()
     steps = (1e9 * _steps(*pair, words) for pair in ((drop_in, ours), (kenlm, theirs)))
     compare("BaseScore", *steps, unit="ns")
-    ours = best(lambda: ag.load(bench.model("kn")).score(lines[0]))
+    ours = best(lambda: ag.load(bench.path("kn")).score(lines[0]))
     peer = best(lambda: kenlm.Model(str(bench.binary())).score(lines[0]))
     compare("load and score a sentence", 1e3 * ours, 1e3 * peer, "ms")
 
@@ -137,8 +110,8 @@ def filtering(bench: Bench) -> None:
     texts = (" ".join(lines[i : i + 10]) for i in range(0, len(lines), 10))
     rows = "".join(json.dumps({"id": i, "text": text}) + "\n" for i, text in enumerate(texts))
     with open(path, "w") as file:
-        file.writelines([rows] * max(1, round(bench.jsonl_bytes / len(rows))))
-    ours = anygram("score", bench.model("kn"), path)
+        file.writelines([rows] * max(1, round(JSONL_BYTES / len(rows))))
+    ours = anygram("score", bench.path("kn"), path)
     theirs = process(sys.executable, "-c", KENLM_FILTER, bench.binary(), stdin=path)
     name = f"{path.stat().st_size / 1e6:.0f} MB, order 5"
     compare(name, ours.seconds, theirs.seconds, note=f"{ours.megabytes:.0f} MB")
@@ -158,17 +131,17 @@ def generating(bench: Bench) -> None:
         return 1e9 * seconds / sum(len(text.split()) for text in made[-1])
 
     theirs = each_word(lambda: [" ".join(chain.walk()) for _ in range(30_000)])
-    for name in "vpylm", "recommended":
-        model = ag.load(bench.model(name))
+    for name in "vpylm", "default":
+        model = bench.model(name)
         compare(name, each_word(lambda m=model: m.generate(count=30_000, seed=0)), theirs, "ns")
 
 
 def capped(bench: Bench) -> None:
     """For a corpus of 100 M tokens or so."""
     heading("Under a memory cap; the peer is lmplz -S 2G plus build_binary", *COLUMNS)
-    peer = bench.lmplz("2G").seconds + bench.build_binary().seconds
-    for name, memory in ("kn", "2G"), ("recommended", "4G"):
-        run = bench.fit(name, "--memory", memory, "--scratch", bench.work)
+    peer = sum(run.seconds for run in bench.timed_kenlm("2G"))
+    for name, memory in ("kn", "2G"), ("default", "4G"):
+        run = bench.fit(name, "--memory", memory, "--scratch", bench.work, to="capped.anygram")
         compare(f"{name}, {memory}", run.seconds, peer, note=f"{run.megabytes:.0f} MB")
 
 

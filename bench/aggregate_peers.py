@@ -2,12 +2,9 @@
 
 Each solver takes a SciPy CSR matrix of counts, a number of classes and a number of iterations, and
 returns two factors with a row for each word, whose product is proportional to p(word | context).
-
-    python bench/aggregate_peers.py TRAIN [CLASSES...]
 """
 
 import importlib.util
-import sys
 import time
 import warnings
 from collections.abc import Callable
@@ -15,7 +12,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from measure import compare, heading
 from scipy import sparse
+from workbench import Bench
 
 import anygram as ag
 from anygram.corpus.pairs import BigramCounts, bigram_counts
@@ -27,8 +26,7 @@ Solver = Callable[[Any, int, int], Factors]
 GATHERED = 1 << 15  # floats of each factor that NumPy gathers at a time, to stay in the cache
 
 
-def counts_of(path: str) -> Any:
-    corpus = ag.read(path)
+def counts_of(corpus: ag.Corpus) -> Any:
     return bigram_counts(corpus.ids, len(corpus.vocabulary)).to_scipy().astype(np.float32)
 
 
@@ -146,18 +144,23 @@ def _products(contexts: Any, words: Any, rows: np.ndarray, columns: np.ndarray) 
     return out
 
 
-def main(path: str, *sizes: str) -> None:
-    counts = counts_of(path)
-    for classes in map(int, sizes or ("32", "256")):
-        for name, solver in solvers().items():
-            each = 1000 * seconds_an_iteration(solver, counts, classes)
-            print(f"{classes} classes, {name}: {each:.2f} ms an iteration", flush=True)
-        if "sklearn" in solvers():
-            theirs, ours = seconds_to_equal_likelihood(counts, classes)
-            print(
-                f"{classes} classes, equal likelihood: sklearn {theirs:.3f} s, anygram {ours:.3f} s"
-            )
+def iteration(bench: Bench) -> None:
+    heading("An EM iteration, 32 classes", "path", "anygram", "scikit-learn", "ratio", "note")
+    counts = counts_of(bench.lesser.corpus)
+    theirs = min(seconds_an_iteration(sklearn_nmf, counts, 32) for _ in range(2))
+    for threads in 1, 2:
+        solver = partial(anygram_em, threads=threads)
+        ours = min(seconds_an_iteration(solver, counts, 32, 100) for _ in range(3))
+        compare(f"threads={threads}", 1e3 * ours, 1e3 * theirs, "ms", f"{theirs / ours:.1f} times")
 
 
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+def main(bench: Bench) -> None:
+    heading("The aggregate model's EM", "path", "anygram", "peer", "ratio", "")
+    counts = counts_of(bench.lesser.corpus)
+    for classes in 32, 256:
+        each = {n: 1e3 * seconds_an_iteration(s, counts, classes) for n, s in solvers().items()}
+        ours = each.pop("anygram")
+        for name, theirs in each.items():
+            compare(f"{classes} classes, an iteration; {name}", ours, theirs, "ms")
+        theirs, ours = seconds_to_equal_likelihood(counts, classes)
+        compare(f"{classes} classes, to equal likelihood; sklearn", ours, theirs)

@@ -1,15 +1,11 @@
-"""Whether reported context lengths are true, and what entropy costs. Usage: contexts.py CORPUS
-
-CORPUS is a folder with train.txt and test.txt. Sections: lengths, nodes, phrases and entropy; name
-some after CORPUS to run only those.
-"""
+"""Whether reported context lengths are true, and what entropy costs."""
 
 import sys
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from measure import best, heading, row
+from workbench import Bench
 
 import anygram as ag
 from anygram.inference import adaptation
@@ -32,7 +28,7 @@ def reported(model: ag.Model, train: str, test: str) -> list[float]:
     ]
 
 
-def lengths(folder: Path) -> None:
+def lengths(bench: Bench) -> None:
     columns = "source", "model", "true", "training text", "new text", "generated", "likeliest order"
     heading("Mean context length on 100,000 symbols, for the worst seed", *columns)
     sources = [(*each, False) for each in CHAINS] + [(4, 2, True), (4, 3, True)]
@@ -57,30 +53,29 @@ def lengths(folder: Path) -> None:
         row(name, *(f"{found[depths == k].mean():.2f}" for k in range(1, 5)))
 
 
-def nodes(folder: Path) -> None:
+def nodes(bench: Bench) -> None:
     heading("Nodes in the last sample", "model", "nodes", "of the HPYLM's", "test perplexity")
-    corpus, first = ag.read(folder / "train.txt"), 0
+    corpus, first = bench.corpus, 0
     for kind, order in (ag.HPYLM, 5), (ag.VPYLM, 8), (ag.VPYLM, None):
         sweeps: list = []
         model = kind.train(corpus, order, callback=sweeps.append, progress=False)
         count, first = sweeps[-1].nodes, first or sweeps[-1].nodes
-        cells = f"{count:,}", f"{count / first:.2f}", f"{model.perplexity(folder / 'test.txt'):.2f}"
+        cells = f"{count:,}", f"{count / first:.2f}", f"{model.perplexity(bench.test):.2f}"
         row(f"{kind.__name__}, order {order or '∞'}", *cells)
 
 
-def phrases(folder: Path) -> None:
+def phrases(bench: Bench) -> None:
     heading("Phrases", "model", "best score", "500th score", "the first five")
     for name, trainer in TRAINERS.items():
-        found = trainer(folder / "train.txt", progress=False).phrases(500)
+        found = trainer(bench.train, progress=False).phrases(500)
         scores = (f"{found[i].probability:.2f}" for i in (0, -1))
         row(name, *scores, "; ".join(phrase.text for phrase in found[:5]))
 
 
-def entropy(folder: Path) -> None:
+def entropy(bench: Bench) -> None:
     heading("Surprisal with entropy, on one thread", "adapt", "µs a word", "largest error, bits")
-    model = ag.train(folder / "train.txt", progress=False)
-    with open(folder / "test.txt", encoding="utf-8") as file:
-        lines = [line.strip() for line in islice(file, 300)]
+    model = bench.model("default")
+    lines = bench.test_lines[:300]
     corpus = model.tokenizer.corpus(lines[:60])
     for adapt in None, "sequence":
         words = len(model.surprisal(lines, entropy=False)["bits"])
@@ -97,9 +92,3 @@ def entropy(folder: Path) -> None:
         exact = [-mass @ np.log2(np.maximum(mass, 1e-300)) for mass in masses]
         error = np.abs(model.surprisal(lines[:60], adapt=adapt)["entropy"] - exact).max()
         row(adapt or "none", f"{1e6 * seconds / words:.0f}", f"{error:.4f}")
-
-
-if __name__ == "__main__":
-    sections = {each.__name__: each for each in (lengths, nodes, phrases, entropy)}
-    for section in sys.argv[2:] or sections:
-        sections[section](Path(sys.argv[1]))

@@ -1,22 +1,17 @@
 """What copied text costs the default model, and what looking for it costs.
 
-    python bench/copies.py CORPUS [SECTION...]
-
-CORPUS is a folder with train.txt, and valid.txt or test.txt. The sections are `cost`;
-`copies` and `repeats`, which train on its first lines and on made-up logs; and `reads`, which
-classifies DNA.
+`copies` and `repeats` train on the corpus's first lines and made-up logs; `reads` classifies DNA.
 """
 
 import gzip
-import sys
 import sysconfig
 import textwrap
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from measure import best, compare, heading, row
+from workbench import Bench
 
 import anygram as ag
 from anygram.training.copies import without_copies
@@ -89,12 +84,9 @@ def real(words: Lines) -> Iterator[tuple[str, Lines]]:
         yield pattern, shuffled([f.read_text("utf-8").splitlines()[:150] for f in files])
 
 
-def cost(folder: Path) -> None:
+def cost(bench: Bench) -> None:
     heading("Looking for copies", "corpus", "looking", "training", "share", "found")
-    corpus = ag.read(folder / "train.txt")
-    began = time.perf_counter()
-    ag.train(corpus, progress=False)
-    training = time.perf_counter() - began
+    folder, corpus, training = bench.folder, bench.corpus, bench.training("default").seconds
     found = f"{without_copies(corpus).copied / corpus.symbols:.1%}"
     compare(folder.name, best(lambda: without_copies(corpus)), training, note=found)
 
@@ -112,7 +104,8 @@ def default(lines: Lines, test: Lines, unit: str) -> tuple[float, str]:
     return model.perplexity(test), f"{cleaned.copied / corpus.symbols:.1%}"
 
 
-def copies(folder: Path) -> None:
+def copies(bench: Bench) -> None:
+    folder = bench.folder
     heading("Copies", "unit", "corpus", "found", "perplexity", "against the clean text")
     test = held_out(folder)
     for unit, count in LINES.items():
@@ -124,7 +117,8 @@ def copies(folder: Path) -> None:
             row(unit, name, found, f"{perplexity:.4g}", f"{perplexity / clean - 1:+.1%}")
 
 
-def repeats(folder: Path) -> None:
+def repeats(bench: Bench) -> None:
+    folder = bench.folder
     heading("Real repeats", "unit", "corpus", "found", "default", "Kneser-Ney 5")
     for name, lines in real(sorted(set(" ".join(held_out(folder)).split()))):
         train, test = lines[: len(lines) * 9 // 10], lines[len(lines) * 9 // 10 :]
@@ -134,7 +128,7 @@ def repeats(folder: Path) -> None:
             row(unit, name, found, f"{perplexity:.4g}", f"{other:.4g}")
 
 
-def reads(_: Path) -> None:
+def reads(_: Bench) -> None:
     """600 kb of each species, the first in 200 contigs, and reads of 100 bases from the rest."""
     heading("Reads of four species", "model", "labelled rightly")
     rng, training, texts, labels = np.random.default_rng(0), {}, [], []
@@ -148,9 +142,3 @@ def reads(_: Path) -> None:
         labels += [name] * 2000
     if training:
         row("default", f"{ag.Classifier(unit='dna').fit(training).score(texts, labels):.1%}")
-
-
-if __name__ == "__main__":
-    for section in cost, copies, repeats, reads:
-        if section.__name__ in sys.argv[2:] or not sys.argv[2:]:
-            section(Path(sys.argv[1]))

@@ -1,15 +1,10 @@
-"""The cost of a generated word and of a prediction, on one thread. Usage: generation.py CORPUS
+"""The cost of a generated word and of a prediction, on one thread.
 
-CORPUS is a folder with train.txt and test.txt. Each row stands beside the plain way to the same
-result: a whole distribution for each word.
+Each row stands beside the plain way to the same result: a whole distribution for each word.
 """
 
-import sys
-import tempfile
-from itertools import islice
-from pathlib import Path
-
 from measure import best, compare, heading
+from workbench import Bench
 
 import anygram as ag
 
@@ -49,22 +44,9 @@ def rows(name: str, model: ag.Model, corpus: ag.Corpus, lines: list[str]) -> Non
     batch = best(lambda: model.predict_batch(contexts, threads=1))
     compare("predict_batch, a row", each * batch, whole, "µs")
 
-    heading(f"{name}: score", "path", "a tuple", "a string", "ratio", "")
-    tuples = [tuple(line.split()) for line in lines]
-    costs = [each * best(lambda t=texts: list(map(model.score, t)), 9) for texts in (tuples, lines)]
-    compare("one sentence", *costs, "µs")
 
-
-def main(folder: Path) -> None:
-    corpus = ag.read(folder / "train.txt")
-    with open(folder / "test.txt", encoding="utf-8") as file:
-        lines = [line.strip() for line in islice(file, CONTEXTS)]
-    rows("The default model", ag.train(corpus), corpus, lines)
-    with tempfile.TemporaryDirectory() as scratch:
-        ag.KneserNey.train(corpus, order=3).save(arpa := Path(scratch, "model.arpa"))
-        imported = ag.load(arpa)
-    rows("An imported trigram model", imported, imported.tokenizer.corpus(corpus), lines)
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+def main(bench: Bench) -> None:
+    for name in "default", "imported":
+        model = bench.model(name)
+        corpus = model.tokenizer.corpus(bench.corpus)
+        rows(f"Generation: {name}", model, corpus, bench.test_lines[:CONTEXTS])

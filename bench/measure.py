@@ -14,7 +14,8 @@ LAUNCHER = """
 import os, sys, time
 began = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
-print(time.perf_counter() - began, usage.ru_maxrss, file=sys.stderr)
+seconds = time.perf_counter() - began
+print(seconds, usage.ru_maxrss, usage.ru_utime + usage.ru_stime, file=sys.stderr)
 sys.exit(status != 0)
 """
 
@@ -22,6 +23,7 @@ sys.exit(status != 0)
 class Run(NamedTuple):
     seconds: float
     megabytes: float
+    processor_seconds: float
 
 
 def process(*command: object, stdin: Path | None = None, stdout: Path | None = None) -> Run:
@@ -32,9 +34,9 @@ def process(*command: object, stdin: Path | None = None, stdout: Path | None = N
             stdin=source, stdout=sink, stderr=subprocess.PIPE, text=True, errors="replace",
         )  # fmt: skip
     if done.returncode:
-        raise SystemExit(f"{' '.join(map(str, command))} failed:\n{done.stderr[-2000:]}")
-    seconds, peak = map(float, done.stderr.split()[-2:])
-    return Run(seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
+        raise RuntimeError(f"{' '.join(map(str, command))} failed:\n{done.stderr[-2000:]}")
+    seconds, peak, busy = map(float, done.stderr.split()[-3:])
+    return Run(seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024), busy)
 
 
 def anygram(*arguments: object, **streams: Any) -> Run:
@@ -49,6 +51,10 @@ def best(function: Callable[[], object], repeats: int = 3) -> float:
         function()
         times.append(time.perf_counter() - began)
     return min(times)
+
+
+def megabytes(path: Path) -> float:
+    return path.stat().st_size / 1e6
 
 
 def heading(title: str, *columns: str) -> None:

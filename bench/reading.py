@@ -1,13 +1,12 @@
-"""Reading prose, scoring one tuple, and CCNet's normaliser and pieces. Usage: reading.py CORPUS"""
+"""Reading prose, scoring one tuple, and CCNet's normaliser and pieces."""
 
 import io
-import sys
 import unicodedata
 from itertools import islice
-from pathlib import Path
 
 import sentencepiece
 from measure import best, compare, heading
+from workbench import Bench
 
 import anygram as ag
 from anygram.corpus.normalising import ccnet
@@ -18,15 +17,15 @@ def unaccented(text: str) -> str:
     return "".join(c for c in unicodedata.normalize("NFD", text) if unicodedata.category(c) != "Mn")
 
 
-def main(folder: Path) -> None:
-    train = folder / "train.txt"
+def main(bench: Bench) -> None:
+    train = bench.train
     heading("Reading", "path", "this", "against", "ratio", "note")
     words = best(lambda: ag.read(train))
     compare("as prose", best(lambda: ag.read(train, unit="prose")), words, note="against words")
 
     with train.open(encoding="utf-8") as file:
         lines = list(islice(file, 40_000))
-    model = ag.KneserNey.train(lines, order=3, progress=False)
+    model = bench.model("default")
     strings = [line.strip() for line in lines]
     tuples = [tuple(line.split()) for line in lines]
     times = [best(lambda given=given: list(map(model.score, given))) for given in (tuples, strings)]
@@ -46,7 +45,3 @@ def main(folder: Path) -> None:
     ours = best(lambda: tokenizer.texts(documents, threads=1))
     alone = best(lambda: pieces.encode(normalised, num_threads=1))
     compare("raw text to ids, one thread", ours, alone, note="against SentencePiece alone")
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]))

@@ -1,16 +1,10 @@
-"""The recurrent base: what it costs to train, to hold and to ask, beside KenLM.
+"""The recurrent base: what it costs to train, to hold and to ask."""
 
-python bench/recurrent.py CORPUS
-"""
-
-import sys
-import tempfile
 import time
-from pathlib import Path
 
-import kenlm_tools
 import numpy as np
-from measure import best, heading, process, row
+from measure import best, heading, row
+from workbench import Bench
 
 import anygram as ag
 from anygram.training.recurrent.lesson import prepare, symbol_counts
@@ -28,31 +22,21 @@ def train_base(corpus: ag.Corpus, recipe: Recipe) -> ag.Recurrent:
     return ag.Recurrent.from_members(corpus.tokenizer, members, lesson.frequencies, recipe)
 
 
-def main(folder: Path) -> None:
-    kenlm_tools.install()
-    corpus = ag.read(folder / "train.txt")
+def main(bench: Bench) -> None:
+    corpus = bench.corpus
     recipe = choose_recipe(symbol_counts(corpus.ids, len(corpus.vocabulary)))
     began = time.process_time()
     model = train_base(corpus, recipe)
     seconds = time.process_time() - began
-    with tempfile.TemporaryDirectory() as scratch:
-        lmplz = process(
-            "lmplz", "-o", 5, "-S", "2G", "-T", scratch, "--skip_symbols",
-            stdin=folder / "train.txt", stdout=Path(scratch, "5.arpa"),
-        )  # fmt: skip
-    test = model.tokenizer.corpus(folder / "test.txt")
+    test = model.tokenizer.corpus(bench.test)
     out, predictor = np.empty(len(test.ids)), model.predictor
     each = best(lambda: predictor.probabilities(test.ids, 0, out)) / len(out) / recipe.members
     spread = best(lambda: [predictor.distribution(test.ids[:k]) for k in range(1, 201)]) / 200
     adapted = best(lambda: model.probabilities(test, "document", 1)) / len(out)
 
     heading(f"The recurrent base: {recipe.members} members of width {recipe.width}", "", "", "aim")
-    row("training, on one core", f"{seconds:.1f} s", f"lmplz alone takes {lmplz.seconds:.1f} s")
+    row("training, on one core", f"{seconds:.1f} s", "")
     row("size", f"{sum(array.nbytes for array in model.arrays.values()) / 1e6:.1f} MB", "38 MB")
     row("a token, for each member", f"{each * 1e9:.0f} ns", "150 ns")
     row("a distribution", f"{spread * 1e6:.0f} µs", "1,000 µs")
     row("a token, adapting", f"{adapted * 1e9:.0f} ns", "")
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]))

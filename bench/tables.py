@@ -1,10 +1,5 @@
-"""Scores ten million short rows as CSV and Parquet, beside the same text as plain lines.
+"""Scores ten million short rows as CSV and Parquet, beside the same text as plain lines."""
 
-python bench/tables.py CORPUS_FOLDER [ROWS]
-"""
-
-import sys
-import tempfile
 from itertools import islice
 from pathlib import Path
 
@@ -13,7 +8,9 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 from measure import anygram, heading, row
+from workbench import Bench
 
+ROWS = 10_000_000
 DISTINCT = 200_000  # texts, which are repeated
 WORDS = 8  # short rows are the hard case: a table's cost is by the row, and scoring's by the word
 
@@ -37,25 +34,15 @@ def write_tables(corpus: Path, work: Path, rows: int) -> None:
             parquet.write_table(table)
 
 
-def main(corpus: Path, rows: int = 10_000_000) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        work, model = Path(scratch), Path(scratch, "model.anygram")
-        anygram("train", corpus / "train.txt", "--model", "kn", "--order", 5, "-o", model)
-        heading(
-            "Scoring tables", "rows", "format", "seconds", "against lines (at most 2)", "peak MB"
-        )
-        for count in (rows // 10, rows):
-            write_tables(corpus, work, count)
-            runs = {
-                kind: anygram("score", model, work / f"rows.{kind}", "-o", work / f"out.{written}")
-                for kind, written in (("txt", "tsv"), ("csv", "csv"), ("parquet", "parquet"))
-            }
-            for kind, run in runs.items():
-                ratio = run.seconds / runs["txt"].seconds
-                row(
-                    f"{count:,}", kind, f"{run.seconds:.2f}", f"{ratio:.2f}", f"{run.megabytes:.0f}"
-                )
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]), *map(int, sys.argv[2:]))
+def main(bench: Bench) -> None:
+    work, model = bench.work, bench.path("kn")
+    heading("Scoring tables", "rows", "format", "seconds", "against lines (at most 2)", "peak MB")
+    for count in ROWS // 10, ROWS:
+        write_tables(bench.folder, work, count)
+        runs = {
+            kind: anygram("score", model, work / f"rows.{kind}", "-o", work / f"out.{written}")
+            for kind, written in (("txt", "tsv"), ("csv", "csv"), ("parquet", "parquet"))
+        }
+        for kind, run in runs.items():
+            ratio = run.seconds / runs["txt"].seconds
+            row(f"{count:,}", kind, f"{run.seconds:.2f}", f"{ratio:.2f}", f"{run.megabytes:.0f}")
