@@ -89,3 +89,38 @@ def test_a_warning_points_at_the_caller(model, call):
     with pytest.warns(InputWarning, match="tuple") as caught:
         getattr(model, call)(["the", "name", "is"])
     assert {warning.filename for warning in caught} == {__file__}
+
+
+def test_a_heading_in_capitals_is_the_text(run):
+    Path("caps.csv").write_bytes(b"NOTE,TEXT\nof a,the name is\n")
+    assert ag.score_table("m", "caps.csv")["symbols"] == [4]
+
+
+def test_parquet_on_standard_input_is_recognised(run, monkeypatch):
+    pq.write_table(pa.table({"body": ["the name"]}), "a.pq")
+    pipe(monkeypatch, Path("a.pq").read_bytes())
+    assert run("eval", "m", "-", "--field", "body") == run("eval", "m", "a.pq")
+
+
+def test_a_compressed_workbook_is_refused(run):
+    assert "end the name in .xlsx" in run("score", "m", "a.txt", "-o", "out.xlsx.gz")[2]
+
+
+def test_an_exported_model_knows_its_tokens_with_spaces():
+    cases = [("log in", "pay now", "log out"), ("log in", "é à", "quit")]
+    model = ag.KneserNey.train(cases, order=2)
+    model.save("log.arpa")
+    exported = ag.load("log.arpa")
+    assert exported.score(cases) == pytest.approx(model.score(cases), abs=1e-4)
+    assert exported.score(cases[0]) == pytest.approx(model.score(cases[0]), abs=1e-4)
+
+
+@pytest.mark.parametrize("options", [{}, {"min_count": 2}, {"unit": "char"}], ids=str)
+def test_a_model_with_no_text_still_tells_its_training_text(english, options, monkeypatch, run):
+    monkeypatch.setattr(files, "CHUNK_BYTES", 2000)
+    lines = english[0][:300]
+    ag.KneserNey.train(lines, order=2, **options).save("own.anygram")
+    Path("own.txt").write_text("\n\n".join(lines[::-1]), "utf-8")
+    with pytest.warns(InputWarning, match="training text"):
+        ag.surprisal_table("own.anygram", Path("own.txt"), window=50)
+    assert run("surprisal", "own.anygram", "a.txt", "--window", 50)[2] == ""

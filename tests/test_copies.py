@@ -170,3 +170,15 @@ def test_a_line_that_recurs_in_prose_is_thinned(unit):
     left = Counter(lines_of(without_copies(ag.read(lines, unit=unit)).corpus))
     assert len(set(LINES) - set(left)) <= 2  # one between two copies may pass for an edit
     assert 4 <= left[LINES[0]] <= 25
+
+
+def test_templates_that_are_filled_in_anew_stay():
+    rng = np.random.default_rng(3)
+    templates, stock = documents(sentences(600, 5), 10), sentences(30, 6, 7, 9)
+    weights = 1 / np.arange(1, len(templates) + 1)
+    pages = []
+    for number, chosen in enumerate(rng.choice(len(templates), 200, p=weights / weights.sum())):
+        head, *rest = documents(templates[chosen], 5)
+        pages.append([*head, f"by {number}", *rest[0]])
+        pages[-1] += [f"{rng.choice(stock)} {line}" for line in sentences(3, 9 + number, 4, 8)]
+    assert without_copies(ag.read(shuffled(pages))).copied == 0

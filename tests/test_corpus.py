@@ -103,8 +103,6 @@ def test_result_does_not_depend_on_threads_chunks_or_scratch(tmp_path, monkeypat
     mapped = read(path, min_count=3, scratch=tmp_path / "scratch")
     assert isinstance(mapped.ids, np.memmap)
     assert_same(mapped, whole)
-    streamed = [np.diff(batch.rows) for batch in whole.tokenizer.text_batches(path)]
-    assert np.array_equal(np.concatenate(streamed), np.diff(whole.tokenizer.texts(path).rows))
     batches = list(whole.tokenizer.batches(path))
     assert len(batches) > 10
     assert np.array_equal(np.concatenate([batch.ids for batch in batches]), whole.ids)

@@ -71,8 +71,9 @@ def surprisal_table(
         save_surprisal(results, window, plot)
     if not means or window is None:
         return _delivered(source, results, output, to, threads)
+    batches = source.watched() if learned is None else source
     scored = bits_of(
-        predictor, source if plot is None else [b for b, _ in results], learned, adapt, threads
+        predictor, batches if plot is None else [b for b, _ in results], learned, adapt, threads
     )
     results = ((batch, window_means(batch, bits, window)) for batch, bits in scored)
     if output is not None and (track or (to is None and suffix not in EXTENSIONS)):

@@ -21,6 +21,7 @@ from anygram.corpus.vocabulary import Vocabulary
 from anygram.errors import InputError, OptionError
 from anygram.symbols import Array, Ids, Offsets
 
+ARPA_SPACE = "<space>"
 LONGEST_PHRASE = 32  # words; a longer token is found only where it is given as one
 
 
@@ -85,6 +86,23 @@ class Words(Unit):
         if self.ccnet and isinstance(part, Tokens):
             return Tokens(list(map(self.spell, part.tokens)), part.ends)
         return super()._normalised(part)
+
+    def _scan(
+        self, part: Part, scanner: Scanner, keep_blank: bool, trim: bool
+    ) -> tuple[Ids, Offsets]:
+        if self.verbatim and isinstance(part, Tokens) and not scanner.lexicon.growing:
+            part = self._as_in_arpa(part, scanner.lexicon)
+        return super()._scan(part, scanner, keep_blank, trim)
+
+    def _as_in_arpa(self, part: Tokens, lexicon: Lexicon) -> Tokens:
+        """An exported model knows a token that holds spaces only by the spelling that it got."""
+        try:
+            spaced = [t for t in set(part.tokens) if isinstance(t, str) and " " in t]
+        except TypeError:  # the scanner says which is no token
+            return part
+        own = {token: self.spell(token) for token in spaced}
+        new = {t: s.replace(" ", ARPA_SPACE) for t, s in own.items() if lexicon.id_of(s) < 0}
+        return Tokens(list(map(new.get, part.tokens, part.tokens)), part.ends) if new else part
 
     def respells(self, part: Part) -> bool:
         if self.verbatim or isinstance(part, Integers):

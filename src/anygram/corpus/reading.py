@@ -18,6 +18,7 @@ import numpy as np
 from anygram._core.text.finishing import finish
 from anygram._core.text.lexicon import Lexicon
 from anygram._core.text.scanner import count
+from anygram.corpus.census import census
 from anygram.corpus.kinds import file_kind
 from anygram.corpus.options import ReadOptions, check_options, source_part, unit_part
 from anygram.corpus.parts import Integers, Part, Tokens
@@ -171,7 +172,9 @@ def final_tokenizer(
             " declare a larger vocabulary"
         )
     spelled = tally.counts[UNKNOWN] > 0 or tally.counts[: len(mapping)][mapping == MISSING].any()
-    tokenizer = Tokenizer(unit, vocabulary, bool(spelled), tally.respelled)
+    known = mapping < len(vocabulary)
+    counts = np.bincount(mapping[known], tally.counts[: len(mapping)][known])
+    tokenizer = Tokenizer(unit, vocabulary, bool(spelled), tally.respelled, census=census(counts))
     return tokenizer, id_mapping(
         tally.lexicon, vocabulary, tokenizer.speller
     ) if spelled else mapping

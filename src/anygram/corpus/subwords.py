@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from functools import cache, cached_property
-from itertools import chain, compress, groupby
+from itertools import chain, compress, filterfalse, groupby
 from typing import Any
 
 import numpy as np
@@ -276,14 +276,13 @@ class SentencePiece(Subwords):
     @cached_property
     def _strangers(self) -> re.Pattern[str] | None:
         """Matches unknown pieces, if every character of a longer piece is also one by itself."""
-        backend = self.backend
-        usable = [
-            piece
-            for piece, number in self.pieces.items()
-            if not (backend.is_control(number) or backend.is_unused(number))
-        ]
-        known = {piece for piece in usable if len(piece) == 1}
-        if not known.issuperset("▁" + "".join(usable)):
+
+        def is_used(piece: str) -> bool:
+            number = self.pieces[piece]
+            return not (self.backend.is_control(number) or self.backend.is_unused(number))
+
+        known = {piece for piece in self.pieces if len(piece) == 1 and is_used(piece)}
+        if "▁" not in known or any(map(is_used, filterfalse(known.issuperset, self.pieces))):
             return None
         return re.compile(f"[^{re.escape(''.join(sorted(known)))}]+")
 

@@ -10,7 +10,7 @@ from anygram._core.text.lexicon import Lexicon
 from anygram._core.text.spelling import Speller
 from anygram.corpus.options import SourceOptions, check_source
 from anygram.corpus.parts import Integers, Part, Texts
-from anygram.corpus.plain import Words
+from anygram.corpus.plain import ARPA_SPACE, Words
 from anygram.corpus.sequences import Corpus
 from anygram.corpus.sources import (
     corpus_items,
@@ -21,7 +21,7 @@ from anygram.corpus.sources import (
 )
 from anygram.corpus.units import MISSING, WORDS, Unit, as_strings, id_mapping, make_unit
 from anygram.corpus.vocabulary import DAMAGED, Vocabulary
-from anygram.errors import FormatError, InputError, OptionError
+from anygram.errors import FormatError, InputError, OptionError, check_integer
 from anygram.formats.guard import EVERYONE
 from anygram.parallel import thread_map
 from anygram.symbols import BREAK, END, RESERVED, START, Array, Floats, Ids, Offsets
@@ -40,9 +40,10 @@ Finished = tuple[Ids, Offsets, Offsets, Offsets, Floats]
 class Tokenizer:
     """Immutable and thread-safe. Get one from a model or a corpus, or from `for_words`.
 
-    It knows three things of the training text. `spelled`: it had <unk>, so an unknown symbol must
+    It knows four things of the training text. `spelled`: it had <unk>, so an unknown symbol must
     also pay for its spelling. `respelled`: reading changed one of its words, where KenLM would not.
-    `permissions`: the widest file mode that would show it to nobody new.
+    `permissions`: the widest file mode that would show it to nobody new. `census`: the `census` of
+    its symbols, or 0.
     """
 
     def __init__(
@@ -52,13 +53,18 @@ class Tokenizer:
         spelled: bool = False,
         respelled: bool = False,
         permissions: int = EVERYONE,
+        census: int = 0,
     ) -> None:
         self.rules = rules
         self.vocabulary = vocabulary
         self.spelled, self.respelled, self.permissions = spelled, respelled, permissions
+        self.census = census
         self.speller = Speller(vocabulary.lexicon) if spelled else None
         self._scanner = rules.scanner(vocabulary, self.speller)
         self._quick = rules.plain and not rules.ccnet
+        if "verbatim" in rules.options:  # tokens with spaces in them need respelling
+            spaces = vocabulary.data.tobytes().count(ARPA_SPACE.encode())
+            self._quick &= spaces <= (ARPA_SPACE in vocabulary)
         self._ascii_is_clean = self._quick and not rules.lowercase
 
     @classmethod
@@ -66,14 +72,11 @@ class Tokenizer:
         """Splits words. `verbatim` is ARPA's rule: ASCII white space only, no normalisation."""
         return cls(Words(verbatim=verbatim), _as_vocabulary(vocabulary))
 
-    def with_vocabulary(self, vocabulary: Iterable[str]) -> "Tokenizer":
-        return Tokenizer(self.rules, _as_vocabulary(vocabulary), *self._known())
-
     def with_rules(self, rules: Unit) -> "Tokenizer":
         return self if rules is self.rules else Tokenizer(rules, self.vocabulary, *self._known())
 
-    def _known(self) -> tuple[bool, bool, int]:
-        return self.spelled, self.respelled, self.permissions
+    def _known(self) -> tuple[bool, bool, int, int]:
+        return self.spelled, self.respelled, self.permissions, self.census
 
     def attach(self, tokenizer: Any = None, *, normalize: str | None = None) -> "Tokenizer":
         """The same vocabulary, reached through a subword tokeniser, a normaliser, or both."""
@@ -141,17 +144,6 @@ class Tokenizer:
             own = self._adopt(texts)
             return Corpus.trusted(self, own.ids, own.offsets, None, own.oov, own.spelling)
         return assemble(self, self._read(texts, True, threads, options, trim))
-
-    def text_batches(
-        self, texts: Any, *, threads: int | None = None, **options: Unpack[SourceOptions]
-    ) -> Iterator[Corpus]:
-        """As `texts`, a few megabytes of whole rows at a time."""
-        if isinstance(texts, Corpus):
-            yield self.texts(texts, **options)
-            return
-        for piece in self._read(texts, True, threads, check_source(options)):
-            if len(piece[0]):
-                yield assemble(self, [piece])
 
     def rows_of(self, part: Part) -> Corpus:
         """As `texts`, for one part and on this thread."""
@@ -275,6 +267,7 @@ class Tokenizer:
         arrays = {name: getattr(self.vocabulary, name) for name in _VOCABULARY_ARRAYS}
         meta = {"unit": self.unit, "options": self.options, "version": self.rules.version}
         facts = {name: True for name in _FACTS if getattr(self, name)}
+        meta |= {"census": self.census} if self.census else {}
         return meta | facts, arrays | self.rules.arrays()
 
     @classmethod
@@ -283,7 +276,9 @@ class Tokenizer:
             vocabulary = Vocabulary.from_arrays(*(arrays[name] for name in _VOCABULARY_ARRAYS))
             stored = {"definition": arrays["definition"]} if "definition" in arrays else {}
             rules = make_unit(meta["unit"], meta["options"], stored, meta.get("version", 1))
-            return cls(rules, vocabulary, *(meta.get(name) is True for name in _FACTS))
+            spelled, respelled = (meta.get(name) is True for name in _FACTS)
+            census = check_integer("census", meta.get("census", 0), 0)
+            return cls(rules, vocabulary, spelled, respelled, census=census)
         except (AttributeError, KeyError, TypeError, OptionError, InputError) as error:
             raise FormatError(
                 f"the model's tokeniser is damaged or from a newer anygram ({error});"

@@ -4,6 +4,7 @@ import dataclasses
 import os
 import re
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -68,6 +69,8 @@ def _in_file(path: FileName, options: TableOptions) -> Iterator[Parse]:
     if options.format is None and rereadable(path):
         with open_binary(path) as stream:
             kind = _MAGIC.get(stream.read(4), kind)
+    elif options.format is None and os.fspath(path) == "-" and hasattr(sys.stdin.buffer, "peek"):
+        kind = _MAGIC.get(sys.stdin.buffer.peek(4)[:4], kind)
     if kind in ("parquet", "xlsx"):
         from anygram.formats.tables import parquet, xlsx
 

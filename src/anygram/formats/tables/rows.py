@@ -62,8 +62,8 @@ class Rows:
         used = [*self.names(options.group), *self.names(options.sort), options.weight]
         own = [f.name for f in self.table.schema if arrays.marked(f, arrays.SHOWN) is None]
         names = [name for name in own if name not in used]
-        if "text" in names:
-            return "text"
+        if (named := _match("text", names)) in names:
+            return named
         texts = [name for name in names if _holds_text(self.column(name)[:SAMPLE])]
         if len(texts) == 1 or len(names) == 1:
             return str((texts or names)[0])

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -35,6 +36,8 @@ def output_format(output: FileName, format: str | None, default: str) -> str:
         raise OptionError(f"{output} would hold {format}; name it for what it holds")
     kind = format or named or default
     if kind == "xlsx":
+        if Path(output).suffix.lower() != suffix:
+            raise OptionError("a workbook is compressed already; end the name in .xlsx")
         require("xlsxwriter", "xlsx")
     if kind in ("parquet", "xlsx") and os.fspath(output) == "-" and sys.stdout.isatty():
         raise OptionError(f"{kind} is not for a terminal; name a file with -o")

@@ -7,10 +7,13 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 import pyarrow as pa
 
+from anygram._core.text.scanner import count
 from anygram.corpus import Corpus, Tokenizer
 from anygram.corpus.biology import Records, Residues, records
+from anygram.corpus.census import census
 from anygram.corpus.kinds import file_kind
 from anygram.corpus.options import SourceOptions, check_source
 from anygram.corpus.parts import Lines
@@ -103,6 +106,19 @@ class RowSource:
             batch.first = first = first if batch.source == source else 0
             source, first = batch.source, first + len(batch)
             yield batch
+
+    def watched(self) -> Iterator[Batch]:
+        """The batches, and then a warning if together they are the tokeniser's training text."""
+        size = len(self.tokenizer.vocabulary)
+        counts = np.zeros(size, np.int64)
+        for batch in self:
+            counts += count(batch.corpus.ids, size)
+            yield batch
+        if census(counts) == self.tokenizer.census != 0:
+            warn(
+                "this is the model's training text, where surprisal is too low;"
+                " `anygram folds` gives each symbol's under a model that did not see it"
+            )
 
     def map(
         self, function: Callable[[Batch], Result], threads: int | None
