@@ -98,9 +98,7 @@ def orders_table(
     model, source = _opened(model, texts, output, options, prefix)
     if corpus is not None:
         corpus = model.tokenizer.corpus(corpus, threads=threads, **options)
-    longest = check_integer("longest", longest, 1, MAX_CONTEXT)
-    if model.order is not None:
-        longest = min(longest, max(model.order - 1, 1))
+    longest = min(check_integer("longest", longest, 1, MAX_CONTEXT), max(model.predictor.reach, 1))
     settings: dict[str, Any] = {"leave_out": leave_out, "corpus": corpus, "longest": longest}
     found = ((batch, model.orders(batch.corpus, threads=threads, **settings)) for batch in source)
     # The header comes first, so input of several batches gets every column that a row may need.

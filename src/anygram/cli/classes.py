@@ -84,6 +84,6 @@ def _is_model(sources: tuple[Path, ...]) -> bool:
 def _aggregate_in(path: Path) -> Any:
     """The model in a file, or else the first of its parts that has classes."""
     for model in within(load(path)):
-        if hasattr(model, "hard_classes"):
+        if model.predictor.factors is not None:
             return model
     raise OptionError(f"{path} has no word classes; give text, or an aggregate model")
