@@ -126,6 +126,7 @@ def test_a_model_with_no_text_still_tells_its_training_text(english, options, mo
     assert run("surprisal", "own.anygram", "a.txt", "--window", 50)[2] == ""
 
 
-def test_orders_of_a_model_that_has_no_order(model):
-    found = ag.orders_table(ag.Mixture([model, model]), ["the name is"])
-    assert list(found["p2"]) == pytest.approx(list(ag.orders_table(model, ["the name is"])["p2"]))
+def test_orders_of_a_model_that_has_no_order():
+    model = ag.Aggregate.train("a.txt", classes=2, iterations=2)
+    found = ag.orders_table(model, ["the name is"])
+    assert list(found["expected"]) == list(model.orders(["the name is"]).expected)
