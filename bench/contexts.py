@@ -44,7 +44,7 @@ def lengths(bench: Bench) -> None:
             worst = means[np.abs(means - order).argmax(axis=0), range(3)]
             orders = sorted({model.contexts().chain().order for model in models})
             source = f"{symbols} symbols" + ", lag only" * lag_only
-            row(source, name, order, *(f"{mean:.2f}" for mean in worst), *map(str, [orders]))
+            row(source, name, order, *(f"{mean:.2f}" for mean in worst), orders)
 
     heading("The planted tree, on new text", "model", *(f"true length {k}" for k in range(1, 5)))
     train, (test, depths, _) = context_tree.planted(100_000, 0)[0], context_tree.planted(30_000, 1)

@@ -10,7 +10,7 @@ corpus = ag.read(fasta, unit="dna")
 symbols = corpus.tokenizer.spellings(corpus.select([0]))[1:-1]
 bases = "".join(symbol or "N" for symbol in symbols)
 first, second = bases[: len(bases) // 2], bases[len(bases) // 2 :]
-model = ag.VPYLM.train([first], unit="dna", both_strands=True)
+model = ag.train([first], unit="dna", both_strands=True)
 
 for name, half in ("first", first), ("second", second):
     print(f"{name} half: {model.evaluate([half]).bits_per_symbol:.3f} bits a base")

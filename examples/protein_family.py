@@ -8,7 +8,7 @@ from anygram.analysis.order_plots import plot_surprisal
 fasta, picture = arguments(__doc__)
 family = ag.read(fasta, unit="protein")
 held_out, rest = family.select(slice(1)), family.select(slice(1, None))
-model = ag.VPYLM.train(rest)
+model = ag.train(rest)
 
 print(f"the first protein, from the others: {model.evaluate(held_out).bits_per_symbol:.2f} bits")
 print("motifs:", *(phrase.text for phrase in model.phrases(6, min_length=6)))

@@ -45,6 +45,11 @@ def models(english, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def recurrent_tree(english):
+    return ag.train(english[0][:2500])
+
+
+@pytest.fixture(scope="module")
 def lines(english):
     return [line for line in english[1][:30] + english[0][:10] if "<" not in line]
 
@@ -172,13 +177,14 @@ def test_training_text_is_recognised(english, models):
         models["arpa"].orders("the", leave_out=True)
 
 
-def test_a_planted_tree_is_recovered():
-    model = ag.VPYLM.train([context_tree.planted(100_000, 0)[0]], unit="char")
-    text, depths, entropies = context_tree.planted(30_000, 1)
-    columns = model.surprisal(text)
-    assert columns["bits"][:-1].mean() == pytest.approx(entropies.mean(), rel=0.02)
-    for depth in range(1, 5):
-        assert columns["context_length"][:-1][depths == depth].mean() > depth - 0.1
+@pytest.mark.parametrize("adapt", [None, "sequence", "document"])
+def test_sketched_entropy_is_close(lines, adapt, monkeypatch, recurrent_tree):
+    texts = "\n".join(lines[:30]) if adapt == "document" else lines[:30]
+    found = []
+    for least in np.inf, 0:
+        monkeypatch.setattr(entropy, "SKETCHED", least)
+        found.append(recurrent_tree.surprisal(texts, adapt=adapt)["entropy"])
+    assert 1e-4 < np.abs(found[1] - found[0]).max() < 0.01
 
 
 def test_digits_line_up():
@@ -202,7 +208,8 @@ def test_phrases_match_an_enumeration(english, models, least, shortest, top):
     }
     options = {"min_count": least, "min_length": shortest, "max_length": 5}
     found = model.phrases(top, overlapping=True, **options)
-    assert [p.probability for p in found] == pytest.approx(sorted(masses.values())[::-1][:top])
+    best = sorted((mass for mass in masses.values() if mass > 0), reverse=True)[:top]
+    assert [p.probability for p in found] == pytest.approx(best)
     for phrase in found:
         assert phrase.occurrences == counts[tuple(model.vocabulary.ids(phrase.symbols).tolist())]
     apart = model.phrases(top, **options)

@@ -1,7 +1,7 @@
 """The classic study of the aggregate model: its data, baselines, learning curves and sizes."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Unpack
+from typing import Any, NamedTuple, TypedDict, Unpack
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from anygram.models.additive import Additive
 from anygram.models.aggregate import Aggregate
 from anygram.models.pairs import Pairs, held_out_pairs, training_pairs
 from anygram.progress import track
-from anygram.symbols import END, START, UNKNOWN, Floats
+from anygram.symbols import END, START, UNKNOWN, Array, Floats
 from anygram.training.classes.em import MAX_CLASSES, SMOOTHING
 from anygram.training.classes.em_start import STARTS
 from anygram.training.run.job import TrainOptions
@@ -125,25 +125,53 @@ def baselines(data: Data) -> dict[str, Perplexities]:
     return found
 
 
-def monitored(data: Data, **settings: Any) -> Aggregate:
+class Training(TypedDict, total=False):
+    """Those options of `Aggregate.train` that an experiment does not vary."""
+
+    iterations: int
+    smoothing: float
+    power: float | None
+    init: "str | Aggregate | tuple[Array, Array] | None"
+    threads: int | None
+
+
+def monitored(
+    data: Data, classes: int | None = None, seed: int = 0, **settings: Unpack[Training]
+) -> Aggregate:
     """`Aggregate.train`, with the test perplexity recorded as `valid` but never acted on."""
-    settings = {"smoothing": 0, "progress": False, **settings}
-    return Aggregate.train(data.training, valid=data.test, patience=None, **settings)
+    settings.setdefault("smoothing", 0)
+    return Aggregate.train(
+        data.training,
+        classes,
+        valid=data.test,
+        patience=None,
+        seed=seed,
+        progress=False,
+        **settings,
+    )
 
 
-def by_size(data: Data, sizes: Sequence[int] = SIZES, **settings: Any) -> dict[int, Perplexities]:
+def by_size(
+    data: Data, sizes: Sequence[int] = SIZES, seed: int = 0, **settings: Unpack[Training]
+) -> dict[int, Perplexities]:
     """The final perplexities for each number of classes. Settings go to `monitored`."""
-    histories = {size: monitored(data, classes=size, **settings).history for size in sizes}
+    histories = {size: monitored(data, size, seed, **settings).history for size in sizes}
     return {
         size: Perplexities(float(history["train"][-1]), float(history["valid"][-1]))
         for size, history in histories.items()
     }
 
 
-def restart_curves(data: Data, restarts: int = 10, seed: int = 0, **settings: Any) -> Curves:
+def restart_curves(
+    data: Data,
+    restarts: int = 10,
+    seed: int = 0,
+    classes: int | None = None,
+    **settings: Unpack[Training],
+) -> Curves:
     """The learning curves from so many seeds. Settings, such as `init`, go to `monitored`."""
     seeds = range(seed, seed + check_integer("restarts", restarts, 1, 10_000))
-    histories = [monitored(data, seed=each, **settings).history for each in seeds]
+    histories = [monitored(data, classes, each, **settings).history for each in seeds]
     return Curves(*(np.array([run[name] for run in histories]) for name in ("train", "valid")))
 
 

@@ -2,14 +2,16 @@
 
 import time
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
 from anygram.analysis.page import Figures, Page
 from anygram.corpus import Corpus, read
+from anygram.corpus.options import ReadOptions
 from anygram.errors import InputError, OptionError, check_integer, check_seed
 from anygram.models.additive import Additive
+from anygram.models.base import Model
 from anygram.models.kneser_ney import KneserNey
 from anygram.models.pitman_yor import HPYLM, VPYLM
 from anygram.progress import track
@@ -64,7 +66,7 @@ def report(
     stop_prior: tuple[float, float] | None = None,
     seed: int = 0,
     threads: int | None = None,
-    **reading: Any,
+    **reading: Unpack[ReadOptions],
 ) -> Page:
     """Trains the models, and lays out their table, orders, phrases and random text."""
     if not orders:
@@ -142,12 +144,13 @@ def _add_approximations(
     symbols = corpus.vocabulary[len(RESERVED) :] or [RESERVED[0]]
     even = np.random.default_rng(seed).integers(len(symbols), size=length)
     rows = [["every symbol equally likely", corpus.tokenizer.join(symbols[i] for i in even)]]
-    options = {"min_length": length // 2, "max_length": 2 * length}
+
+    def sample(source: Model, seed: int) -> str:
+        return source.generate(seed=seed, min_length=length // 2, max_length=2 * length)
+
     for order in range(1, 5):
         counted = Additive.train(corpus, order=order, k=0, threads=threads, progress=False)
-        rows.append(
-            [f"frequencies of {order}-grams", counted.generate(seed=seed ^ order, **options)]
-        )
-    rows.append(["VPYLM, no fixed order", model.generate(seed=seed, **options)])
+        rows.append([f"frequencies of {order}-grams", sample(counted, seed ^ order)])
+    rows.append(["VPYLM, no fixed order", sample(model, seed)])
     page.heading("Shannon's series of approximations")
     page.table(["source", "a random sequence"], rows)

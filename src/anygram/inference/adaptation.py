@@ -119,12 +119,21 @@ def distributions(
 def entropies(
     predictor: Predictor, corpus: Corpus, adapt: str, threads: int | None = None
 ) -> Floats:
-    """The exact entropy in bits of the adapted distribution at each id; 0 at a start or a break."""
+    """The entropy in bits of the adapted distribution at each id; 0 at a start or a break."""
+    from anygram.inference.entropy import gauge_of, row_entropies
+
     restarts, out = _restarts(corpus, adapt), np.empty(len(corpus.ids))
 
     def read(stretch: tuple[int, int]) -> None:
-        for span, rows in _distributions(predictor, corpus, restarts, stretch):
-            out[span] = 0 - np.einsum("ij,ij->i", rows, np.log2(np.maximum(rows, 1e-300)))
+        if (gauge := gauge_of(predictor)) is None:
+            for span, rows in _distributions(predictor, corpus, restarts, stretch):
+                out[span] = row_entropies(rows)
+            return
+        reader = ShortTerm(predictor, CONSTANTS, HABITS)
+        for span, within in _spans(stretch, size, restarts):
+            static = np.empty(span.stop - span.start)
+            predictor.probabilities(corpus.ids, span.start, static)
+            reader.read(corpus.ids, span.start, within, static, out[span], gauge=gauge)
 
     size = max(256 * CELLS // predictor.size, 1)
     for _ in thread_map(read, _stretches(restarts, min(size, PIECE)), threads):

@@ -1,7 +1,8 @@
 """A text of few symbols as a Markov chain of fixed order, from the counts in a context tree."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -58,7 +59,7 @@ def chain(tree: Tree, vocabulary: Vocabulary, order: int | None = None) -> Chain
     alphabet = np.array(sorted(np.flatnonzero(totals > TRACE), key=vocabulary.__getitem__), int)
     if len(alphabet) == 0:
         raise OptionError("the model has seen no symbol; train it on more text")
-    posterior = _posterior([table[:, [*alphabet, END]] for table in tables], parents)
+    posterior = _posterior(words, [table[:, [*alphabet, END]] for table in tables], parents)
     order = int(posterior.argmax()) if order is None else order
     order = check_integer("order", order, 0, len(tables) - 1)
 
@@ -101,16 +102,19 @@ def _levels(tree: Tree) -> Iterator[tuple[Ids, Floats, Ids]]:
         level, parents = level.below()
 
 
-def _posterior(tables: list[Floats], parents: tuple[Ids, ...]) -> Floats:
+def _posterior(words: Sequence[Ids], tables: list[Floats], parents: Sequence[Ids]) -> Floats:
     """Under equal priors, with each row drawn from a Dirichlet (Strelioff et al. 2007).
 
-    Every order must explain the same tokens, so those whose context stops short stay where it does.
+    Every order must explain the same tokens, so a sequence's opening keeps its short context, and
+    tokens whose context the tree lacks are predicted from the next shorter one.
     """
     logs, stayed = [_evidence(tables[0])], np.zeros(len(PSEUDO_COUNTS))
-    for shorter, table, rows in zip(tables, tables[1:], parents[1:], strict=False):
-        rest = shorter.copy()
-        np.subtract.at(rest, rows, table)
-        stayed += _evidence(np.maximum(rest, 0))
+    for order, (shorter, table) in enumerate(pairwise(tables), 1):
+        rest, opens = shorter.copy(), (words[order - 1] == START).any(axis=1)
+        np.subtract.at(rest, parents[order], table)
+        rows, columns = np.nonzero((rest != 0) & ~opens[:, None])
+        chances = (shorter[rows, columns] + 0.5) / (shorter + 0.5).sum(axis=1)[rows]
+        stayed += _evidence(shorter[opens]) + rest[rows, columns] @ np.log(chances)
         logs.append(stayed + _evidence(table))
     weights = np.exp(logs - np.max(logs)).sum(axis=1)
     return np.asarray(weights / weights.sum())

@@ -1,4 +1,4 @@
-"""The exact entropy of a model's predictions, in bits."""
+"""The entropy of a model's predictions, in bits: exact, but for a large recurrent base."""
 
 from weakref import WeakKeyDictionary
 
@@ -6,12 +6,15 @@ import numpy as np
 
 from anygram._core import simd
 from anygram._core.predict.predictor import Predictor
+from anygram._core.predict.student import Gauge
 from anygram.parallel import own_threads_only, pieces, thread_map
 from anygram.symbols import Array, Floats, Ids, Offsets
 
 PIECE = 1 << 13  # positions for one thread
+SKETCHES = 1 << 9  # the same, where each is sketched
 CELLS = 1 << 24  # probabilities for one thread, on a pass over the vocabulary
 ROWS, COLUMNS = 256, 1024  # of a block of the aggregate model's probabilities, to fit the cache
+SKETCHED = 4096  # symbols, from which a recurrent base is sketched
 
 kernel = simd.load("predict.entropy")
 
@@ -26,6 +29,13 @@ def entropies(
     out, previous = np.empty(len(positions)), ids[positions - 1]
     if (factors := predictor.factors) is not None:
         return _class_entropies(predictor, factors, np.zeros(predictor.size), 1, previous, threads)
+    if is_sketched(predictor):
+
+        def sketch(piece: Offsets) -> None:
+            out[piece] = kernel.TreeGauge(predictor).entropies(ids, positions[piece])
+
+        list(thread_map(sketch, pieces(np.argsort(previous), SKETCHES), threads))
+        return out
     tree = predictor.tree
     if tree is not predictor or tree.gated or (tree.base and tree.base.factors is None):
 
@@ -51,6 +61,25 @@ def entropies(
         keys = keys << bits | ids[np.maximum(positions - back, 0)] % (1 << bits)
     list(thread_map(fill, pieces(np.argsort(keys), PIECE), threads))
     out[np.abs(out) < 1e-6] = 0  # a certain prediction, but for rounding
+    return out
+
+
+def is_sketched(predictor: Predictor) -> bool:
+    """Whether its entropies come from sketches, which are right to 0.01 bits."""
+    tree, learner = predictor.tree, predictor.learner
+    fits = tree is predictor and learner is not None and tree.base is learner
+    return fits and predictor.size >= SKETCHED
+
+
+def gauge_of(predictor: Predictor) -> Gauge | None:
+    """What measures those entropies on one thread."""
+    return kernel.TreeGauge(predictor) if is_sketched(predictor) else None
+
+
+def row_entropies(rows: Floats) -> Floats:
+    """The entropy of each of some distributions."""
+    out = np.zeros(len(rows))
+    kernel.add_rows(rows.astype(np.float32), np.zeros(rows.shape[1], np.float32), out)
     return out
 
 

@@ -13,12 +13,16 @@ import numpy as np
 from anygram._core.common cimport BREAK, symbol_t
 from anygram._core.lanes cimport flush_denormals, restore_denormals
 from anygram._core.predict.predictor cimport Predictor
-from anygram._core.predict.contexts cimport Cursor, next_record, start_cursor
+from anygram._core.predict.contexts cimport Context, Cursor, next_record, start_cursor
+from anygram._core.predict.student cimport Gauge
 from anygram._core.predict.tree cimport Path, Tree, combine, floor_of, on_floor
 
 cdef enum:
     WIDTH = 32  # separate sums, which the compiler keeps in vectors
     STRETCH = 32 * WIDTH  # terms added in single precision
+
+# What a skipped fork would have told, in bits. It centres the error on English validation text.
+cdef double BLUR = 0.1
 
 
 cdef inline float plogp(float p) noexcept nogil:
@@ -88,6 +92,78 @@ def dense(Predictor predictor not None, const symbol_t[::1] ids, const int64_t[:
                 single[symbol] = <float>mass[symbol]
             out[i] = entropy_of(&single[0], predictor.size)
     return result
+
+
+@cython.final
+cdef class TreeGauge(Gauge):
+    """For one thread, on a tree whose base is its learner. Like contexts should be neighbours."""
+
+    cdef Tree tree
+    cdef float[::1] mass, unigram, owns
+    cdef symbol_t[::1] symbols  # with `owns`, the records of the latest node at depth 1
+    cdef Py_ssize_t count
+    cdef uint64_t address  # of that node
+    cdef unsigned mode
+
+    def __init__(self, Tree tree not None):
+        self.tree, self.sketcher, self.address = tree, tree.base.sketcher(), tree.cells.size
+        self.mass, self.owns = np.empty((2, tree.size), np.float32)
+        self.unigram, self.symbols = np.float32(tree.unigram), np.empty(tree.size, np.uint32)
+
+    def entropies(self, const symbol_t[::1] ids, const int64_t[::1] positions):
+        result = np.empty(positions.shape[0])
+        cdef double[::1] out = result
+        cdef Py_ssize_t i
+        self.tree.check_positions(ids, positions)
+        with nogil:
+            for i in range(positions.shape[0]):
+                self.start(&ids[positions[i]], 1, 0)
+                out[i] = self.finish()
+        return result
+
+    cdef float* start(self, const symbol_t* here, double weight, double replaced) noexcept nogil:
+        cdef float* mass = &self.mass[0]
+        cdef const float* unigram = &self.unigram[0]
+        cdef Path path
+        cdef Cursor cursor
+        cdef symbol_t symbol
+        cdef double own
+        cdef Py_ssize_t i
+        cdef int depth
+        self.mode = flush_denormals()
+        self.tree.walk(here, &path)
+        self.tree.weigh(&path)
+        cdef float share = <float>(weight * path.floor.unigram)
+        for i in range(self.mass.shape[0]):
+            mass[i] = share * unigram[i]
+        if path.depth:
+            self.recall(path.contexts + 1)
+            share = <float>(weight * path.weights[1])
+            for i in range(self.count):
+                mass[self.symbols[i]] += share * self.owns[i]
+        for depth in range(2, path.depth + 1):
+            start_cursor(&self.tree.cells, path.contexts + depth, &cursor)
+            while next_record(&cursor, &symbol, &own):
+                mass[symbol] += <float>(weight * path.weights[depth] * own)
+        self.sketcher.add(here, max(weight * path.floor.base - replaced, 0.0), mass)
+        return mass
+
+    cdef void recall(self, const Context* context) noexcept nogil:
+        cdef Cursor cursor
+        cdef double own
+        if context.place.address == self.address:
+            return
+        self.address, self.count = context.place.address, 0
+        start_cursor(&self.tree.cells, context, &cursor)
+        while self.count < self.tree.size and next_record(&cursor, &self.symbols[self.count], &own):
+            self.owns[self.count] = <float>own
+            self.count += 1
+
+    cdef double finish(self) noexcept nogil:
+        cdef double blurred = self.sketcher.finish(&self.mass[0])
+        cdef double entropy = entropy_of(&self.mass[0], self.mass.shape[0]) - BLUR * blurred
+        restore_denormals(self.mode)
+        return max(entropy, 0.0)
 
 
 @cython.final

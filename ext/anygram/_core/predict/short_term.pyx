@@ -10,6 +10,7 @@ If a part of the frozen model can go on learning, p_0 has that part's student in
 """
 
 cimport cython
+from cython cimport floating
 from libc.math cimport exp, expf, log, logf, sqrtf
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free, malloc
@@ -19,7 +20,7 @@ import numpy as np
 
 from anygram._core.common cimport END, START, is_boundary, prefetch, symbol_t
 from anygram._core.predict.predictor cimport Predictor
-from anygram._core.predict.student cimport Student
+from anygram._core.predict.student cimport Gauge, Student
 
 cdef enum:
     CACHES = 3
@@ -74,32 +75,7 @@ cdef struct Constants:  # inference/adaptation.py explains them
     float trust
     float student_weight
 
-cdef struct Follower:
-    symbol_t symbol
-    float weight
-
-cdef struct Context:
-    int64_t seen  # the clock when it last occurred
-    uint32_t check  # more bits of its hash
-    int size  # followers
-    float count  # occurrences, the earlier ones fading
-    float surprise  # the frozen model's mean at those occurrences, in nats
-    Follower followers[FOLLOWERS]
-
-cdef struct Symbol:
-    int64_t seen
-    double weights[CACHES]  # as they were when it was seen
-    float habit  # how much better than expected the caches have done after it
-
-cdef struct Expert:
-    float weights[FEATURES]
-    float squares[FEATURES]  # of past gradients, which slow the learning
-    float features[FEATURES]
-    float mood  # recent gradients
-    double gate  # zero if it has nothing to say
-    double total  # of its symbols' weights
-    double own  # q_k of the symbol last asked about
-    double below  # p_(k-1) of that symbol
+include "experts.pxi"
 
 
 @cython.final
@@ -108,7 +84,6 @@ cdef class ShortTerm:
 
     cdef Predictor frozen, learner
     cdef Student student  # the learner's, or one that never predicts
-    cdef double[::1] changes  # that the student makes to a distribution
     cdef Constants constants
     cdef Expert experts[EXPERTS]
     cdef double fading[CACHES]
@@ -117,6 +92,8 @@ cdef class ShortTerm:
     cdef int64_t claimed, released
     cdef Context* slots[ORDERS]  # of the current contexts
     cdef Symbol* symbols
+    cdef symbol_t[::1] recent  # the first `recents` are those seen since `opening`
+    cdef Py_ssize_t recents
     cdef Symbol* latest  # the entry of the symbol just read, or of <s>
     cdef uint64_t hashes[LONGEST + 1]  # of the latest symbols, by their number
     cdef int length  # of the context
@@ -143,6 +120,7 @@ cdef class ShortTerm:
             raise MemoryError
         for k in range(CACHES):
             self.fading[k] = exp(-1 / constants.spans[k])
+        self.recent = np.empty(frozen.size, np.uint32)
         self.restart()
 
     def __dealloc__(self):
@@ -153,12 +131,14 @@ cdef class ShortTerm:
     def read(
         self, const symbol_t[::1] ids, Py_ssize_t start, const int64_t[::1] restarts,
         const double[::1] static, double[::1] out, double[::1] ends=None, double[:, ::1] rows=None,
+        Gauge gauge=None,
     ):
         """Reads on from `start`, afresh at each of the rising `restarts`.
 
         `static` holds the frozen probability of each id read, and `out` gets the adapted one.
         `ends` turns from the frozen to the adapted probability of </s> at each position, and `rows`
-        gets each whole distribution, or zeros at a boundary.
+        gets each whole distribution, or zeros at a boundary. With a `gauge` of the frozen model,
+        `out` gets the entropies instead.
         """
         cdef Py_ssize_t i, count = static.shape[0], next_restart = 0
         cdef bint with_ends = ends is not None, with_rows = rows is not None
@@ -171,7 +151,7 @@ cdef class ShortTerm:
         self.frozen.check(ids, start, start + count)
         # The learner's share of each prediction, and its frozen probabilities of the id and </s>.
         cdef double[:, ::1] learned = np.zeros((3, count + 1))
-        cdef double share, change
+        cdef double share, change, entropy = 0
         cdef bint studying
         if self.learner is not None and count:
             self.learner.probabilities(ids, start, learned[1, :count])
@@ -180,8 +160,6 @@ cdef class ShortTerm:
             with nogil:
                 if self.frozen.learner_shares(&ids[start], &ids[start], count, &learned[0, 0]) < 0:
                     raise MemoryError
-        if with_rows:
-            self.changes = np.zeros(self.frozen.size)
         with nogil:
             for i in range(count):
                 while next_restart < restarts.shape[0] and restarts[next_restart] <= start + i:
@@ -191,7 +169,7 @@ cdef class ShortTerm:
                 if with_rows:
                     memset(&rows[i, 0], 0, self.frozen.size * sizeof(double))
                 if is_boundary(symbol):
-                    out[i], self.length, self.latest = 1, 0, self.entry(START)
+                    out[i], self.length, self.latest = gauge is None, 0, self.entry(START)
                     if symbol == START:
                         self.extend(START)
                     continue
@@ -203,8 +181,12 @@ cdef class ShortTerm:
                     ends[i] = self.hedged(self.chain(END, ends[i] + change), ends[i])
                 if with_rows and self.spread(&ids[start + i], share, &rows[i, 0]) < 0:
                     raise MemoryError
+                if gauge is not None:
+                    entropy = self.entropy(&ids[start + i], share, gauge)
                 change = share * (self.student.probability(symbol) - learned[1, i]) if share else 0
                 out[i] = self.learn(symbol, static[i], change)
+                if gauge is not None:
+                    out[i] = entropy
                 if studying:
                     self.student.learn(symbol)
 
@@ -214,6 +196,7 @@ cdef class ShortTerm:
         self.clock, self.released = self.clock + 1, self.claimed
         self.opening, self.length, self.odds = self.clock, 0, self.constants.trust
         self.surprise = self.mean_surprise = scales.first_surprise * self.chance
+        self.recents = 0
         self.latest = self.entry(START)
         memset(self.experts, 0, sizeof(self.experts))
         for k in range(EXPERTS):
@@ -223,7 +206,8 @@ cdef class ShortTerm:
         cdef Symbol* entry = self.symbols + symbol
         if entry.seen < self.opening:
             memset(entry, 0, sizeof(Symbol))
-            entry.seen = self.clock
+            entry.seen, self.recent[self.recents] = self.clock, symbol
+            self.recents += 1
         return entry
 
     cdef inline Context* claim(self, int level) noexcept nogil:
@@ -324,29 +308,30 @@ cdef class ShortTerm:
         """Bayes' rule between the chain and the frozen model, which bounds the loss."""
         return (self.odds * chained + static) / (self.odds + 1)
 
-    cdef int spread(self, const symbol_t* here, double share, double* out) noexcept nogil:
-        cdef double* changes = &self.changes[0]
-        cdef Py_ssize_t symbol
-        cdef int k
+    cdef double kept(self) noexcept nogil:
+        """The share of p_0 that reaches the end of the chain."""
         cdef double kept = 1
-        if self.frozen.spread(here, 1, out) < 0:
-            return -1
-        if share:
-            self.student.spread(share, changes)
-            if self.learner.spread(here, -share, changes) < 0:
-                return -1
+        cdef int k
         for k in range(CACHES + self.matched):
             kept *= 1 - self.experts[k].gate
-        cdef double of_static = self.hedged(kept, 1), of_change = self.hedged(kept, 0)
-        for symbol in range(self.frozen.size):
-            if self.symbols[symbol].seen < self.opening:
-                out[symbol] = of_static * out[symbol] + of_change * changes[symbol]
-            else:
-                out[symbol] = self.hedged(
-                    self.chain(symbol, out[symbol] + changes[symbol]), out[symbol]
-                )
-            changes[symbol] = 0
-        return 0
+        return kept
+
+    cdef int spread(self, const symbol_t* here, double share, double* out) noexcept nogil:
+        share *= self.hedged(self.kept(), 0)
+        add_experts(self, out)
+        if share:
+            self.student.spread(share, out)
+            if self.learner.spread(here, -share, out) < 0:
+                return -1
+        return self.frozen.spread(here, self.hedged(self.kept(), 1), out)
+
+    cdef double entropy(self, const symbol_t* here, double share, Gauge gauge) noexcept nogil:
+        share *= self.hedged(self.kept(), 0)
+        cdef float* mass = gauge.start(here, self.hedged(self.kept(), 1), share)
+        add_experts(self, mass)
+        if share:
+            self.student.sketch(gauge.sketcher, share, mass)
+        return gauge.finish()
 
     cdef double learn(self, symbol_t symbol, double static, double change) noexcept nogil:
         """Returns a symbol's probability, and only then takes the symbol in."""
@@ -404,31 +389,26 @@ cdef inline float duration(int64_t symbols) noexcept nogil:
     return logf(symbols) / 2 - scales.time_centre
 
 
-cdef inline void descend(Expert* expert, float gradient, const Constants* constants) noexcept nogil:
-    """A step of AdaGrad, which forgets slowly so that it never stops learning."""
-    cdef int j
-    cdef float step
-    for j in range(FEATURES):
-        step = gradient * expert.features[j]
-        expert.squares[j] = scales.squares_retention * expert.squares[j] + step * step + TINY
-        expert.weights[j] += constants.rate * step / sqrtf(constants.inertia + expert.squares[j])
-
-
-cdef inline void follow(
-    Context* context, symbol_t symbol, float weight, float retention
-) noexcept nogil:
-    """Fades a context's followers, and adds weight to one."""
-    cdef Follower* followers = context.followers
-    cdef int j, found = -1, lightest = 0
-    for j in range(context.size):
-        followers[j].weight = max(followers[j].weight * retention, TINY)
-        found = j if followers[j].symbol == symbol else found
-        lightest = j if followers[j].weight < followers[lightest].weight else lightest
-    if found < 0:
-        found = context.size if context.size < FOLLOWERS else lightest
-        context.size = max(context.size, found + 1)
-        followers[found] = Follower(symbol, 0)
-    followers[found].weight += weight
+cdef void add_experts(ShortTerm reader, floating* out) noexcept nogil:
+    """Adds what the experts' own distributions give to the prediction."""
+    cdef double reach = reader.hedged(1, 0), weight
+    cdef const Context* context
+    cdef symbol_t symbol
+    cdef Py_ssize_t j
+    cdef int k
+    for k in range(CACHES + reader.matched - 1, -1, -1):
+        if reader.experts[k].gate == 0:
+            continue
+        weight = reach * reader.experts[k].gate / reader.experts[k].total
+        reach *= 1 - reader.experts[k].gate
+        if k < CACHES:
+            for j in range(reader.recents):
+                symbol = reader.recent[j]
+                out[symbol] += weight * reader.cached(reader.symbols + symbol, k)
+            continue
+        context = reader.slots[k - CACHES]
+        for j in range(context.size):
+            out[context.followers[j].symbol] += weight * context.followers[j].weight
 
 
 def end_probabilities(

@@ -3,6 +3,22 @@
 from anygram._core.common cimport symbol_t
 
 
+cdef class Sketcher:
+    cdef void add(self, const symbol_t* here, double weight, float* out) noexcept nogil:
+        pass
+
+    cdef double finish(self, float* out) noexcept nogil:
+        return 0
+
+
+cdef class Gauge:
+    cdef float* start(self, const symbol_t* here, double weight, double replaced) noexcept nogil:
+        return NULL
+
+    cdef double finish(self) noexcept nogil:
+        return 0
+
+
 cdef class Student:
     """This one never predicts. student.pxd gives each method's contract."""
 
@@ -16,6 +32,9 @@ cdef class Student:
         return 0
 
     cdef void spread(self, double weight, double* out) noexcept nogil:
+        pass
+
+    cdef void sketch(self, Sketcher sketcher, double weight, float* out) noexcept nogil:
         pass
 
     cdef void learn(self, symbol_t symbol) noexcept nogil:

@@ -12,6 +12,11 @@ from anygram._core.common cimport BREAK, END, MAX_CONTEXT, START, symbol_t
 from anygram._core.predict.contexts cimport Cursor, next_record, occurrences, start_cursor
 from anygram._core.predict.tree cimport Path, Tree
 
+cdef enum:
+    SEARCHED = 512  # in an alphabet up to this size, symbols with no record are looked for too
+
+cdef double UNRECORDED = 1e-9  # times its unigram, such a symbol's weight: it gets what none claims
+
 
 cdef uint64_t count_of(Tree tree, const symbol_t* here, int length) noexcept nogil:
     cdef Path path
@@ -31,10 +36,11 @@ cdef void fill_row(Tree tree, symbol_t* here, int length, double[::1] row) noexc
         return
     tree.walk(here, &path)
     start_cursor(&tree.cells, path.contexts + length, &cursor)
-    for symbol in range(0 if length else tree.size):  # the root has no records
-        here[0] = START if symbol == END else symbol  # as many sequences end as begin
-        count = count_of(tree, here + 1, 1) if symbol != START else 0
-        row[symbol] = count or -tree.unigrams[symbol] * (symbol >= END)
+    for symbol in range(tree.size):
+        here[0], count = START if symbol == END else symbol, 0  # as many sequences end as begin
+        if symbol != START and (length == 0 or (tree.size <= SEARCHED and symbol != END)):
+            count = count_of(tree, here + 1, length + 1)
+        row[symbol] = count or -UNRECORDED * tree.unigrams[symbol] * (symbol >= END)
     while length and next_record(&cursor, &symbol, &own):
         here[0], count = symbol, occurrences(&cursor, True)
         row[symbol] = count or <double>count_of(tree, here + 1, length + 1) or -own

@@ -40,6 +40,7 @@ cdef class Ensemble(Predictor):
     cdef Echo echo
     cdef Py_ssize_t most_nodes  # of any member
     cdef list arrays  # that the members point into
+    cdef list outlines  # for sketches, once one is asked for
 
     def __init__(self, const float[::1] frequencies not None, members, echo, int reach):
         self.size, self.reach = frequencies.shape[0], reach
@@ -120,6 +121,10 @@ cdef class Ensemble(Predictor):
     def student(self, habits):
         """A copy that goes on learning. inference/adaptation.py explains the habits."""
         return Pupil(self, habits)
+
+    def sketcher(self):
+        """The scratch memory in which one thread sketches its distributions."""
+        return TreeSketcher(self)
 
     cdef int learner_shares(
         self, const symbol_t* here, const symbol_t* symbols, Py_ssize_t count, double* out
@@ -244,4 +249,5 @@ cdef class Ensemble(Predictor):
         return draw_among(member, member.leaf_starts[leaf], member.leaf_starts[leaf + 1], rng)
 
 
+include "sketch.pxi"
 include "pupil.pxi"

@@ -219,28 +219,37 @@ cdef inline void add_scores(
             at = 0
 
 
+cdef inline void settle_steps(
+    const Member* member, const Overlay* overlay, const float* hidden, const uint32_t* steps,
+    Py_ssize_t count, Forks* forks,
+) noexcept nogil:
+    """Settles the nodes of up to PENDING steps, which are read in whole groups."""
+    cdef Py_ssize_t i, slot
+    for i in range((count + GROUP - 1) // GROUP):
+        add_forks(member, steps + i * GROUP, hidden, forks, i * GROUP)
+    for i in range(count if overlay != NULL else 0):
+        slot = overlay.slots[steps[i] >> 1]
+        if slot:
+            forks.dots[i], forks.biases[i] = 0, overlay.nodes[slot].bias + dot(
+                overlay.normals + slot * member.width, hidden, member.width
+            )
+    settle(member, forks, count)
+
+
 cdef inline void add_spread(
     const Member* member, const Overlay* overlay, const float* hidden, double weight,
     double* masses, Py_ssize_t size, double* out,
 ) noexcept nogil:
     """Pours the weight down the tree. `masses` has room for every node and leaf."""
     cdef Forks forks
-    cdef uint32_t steps[GROUP]
-    cdef Py_ssize_t first = 0, count, group, i, node, slot
+    cdef uint32_t steps[PENDING]
+    cdef Py_ssize_t first = 0, count, i, node
     masses[0] = weight
     while first < member.nodes:
         count = min(member.nodes - first, <Py_ssize_t>PENDING)
-        for group in range((count + GROUP - 1) // GROUP):
-            for i in range(GROUP):
-                steps[i] = 2 * min(first + group * GROUP + i, member.nodes - 1)
-            add_forks(member, steps, hidden, &forks, group * GROUP)
-        for i in range(count if overlay != NULL else 0):
-            slot = overlay.slots[first + i]
-            if slot:
-                forks.dots[i], forks.biases[i] = 0, overlay.nodes[slot].bias + dot(
-                    overlay.normals + slot * member.width, hidden, member.width
-                )
-        settle(member, &forks, count)
+        for i in range(PENDING):
+            steps[i] = 2 * min(first + i, member.nodes - 1)
+        settle_steps(member, overlay, hidden, steps, count, &forks)
         for i in range(count):
             node = first + i
             masses[member.children[2 * node]] = masses[node] * forks.sides[0][i]

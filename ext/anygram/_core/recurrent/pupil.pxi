@@ -3,15 +3,13 @@
 
 from libc.math cimport logf
 from libc.stdlib cimport calloc
-from libc.string cimport memcpy
 
-from anygram._core.lanes cimport GROUP
 from anygram._core.predict.student cimport Student
 from anygram._core.recurrent.descent cimport (
     HIDDEN, KEPT, Descent, Row, Token, descend, dot_path, forward,
 )
 from anygram._core.recurrent.layout cimport GATE, MAX_DEPTH, Node
-from anygram._core.recurrent.member cimport Overlay, row_of
+from anygram._core.recurrent.member cimport row_of
 
 
 cdef enum:
@@ -251,6 +249,18 @@ cdef class Pupil(Student):
             add_spread(
                 desk.member, &overlay, self.kept(desk) + HIDDEN * desk.job.width, weight,
                 self.masses, self.model.size, out,
+            )
+
+    cdef void sketch(self, Sketcher sketcher, double weight, float* out) noexcept nogil:
+        cdef Overlay overlay
+        cdef Desk* desk
+        cdef int number
+        weight = (<TreeSketcher>sketcher).add_echoes(&self.window, weight, out)
+        for number in range(self.model.count):
+            desk = self.desks + number
+            overlay = Overlay(desk.nodes.slots, desk.job.normals, desk.job.nodes)
+            (<TreeSketcher>sketcher).pour(
+                number, &overlay, self.kept(desk) + HIDDEN * desk.job.width, weight
             )
 
     cdef void learn(self, symbol_t symbol) noexcept nogil:

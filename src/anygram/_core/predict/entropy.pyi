@@ -1,6 +1,14 @@
+from typing import final
+
 from anygram._core.predict.predictor import Predictor
+from anygram._core.predict.student import Gauge
 from anygram._core.predict.tree import Tree
 from anygram.symbols import Array, Floats, Ids, Offsets
+
+@final
+class TreeGauge(Gauge):
+    def __init__(self, tree: Tree) -> None: ...
+    def entropies(self, ids: Ids, positions: Offsets) -> Floats: ...
 
 def add_rows(rows: Array, floor: Array, out: Floats) -> None: ...
 def dense(predictor: Predictor, ids: Ids, positions: Offsets) -> Floats: ...

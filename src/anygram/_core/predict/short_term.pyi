@@ -1,6 +1,7 @@
 from typing import Any, Self, final
 
 from anygram._core.predict.predictor import Predictor
+from anygram._core.predict.student import Gauge
 from anygram.symbols import Floats, Ids, Offsets
 
 SCALES: dict[str, float]
@@ -19,6 +20,7 @@ class ShortTerm:
         out: Floats,
         ends: Floats | None = None,
         rows: Floats | None = None,
+        gauge: Gauge | None = None,
     ) -> None: ...
 
 def end_probabilities(predictor: Predictor, ids: Ids, start: int, out: Floats) -> None: ...
