@@ -87,7 +87,7 @@ def backoff_form(
 
 def _components(model: Model) -> Iterator[Model]:
     """A model's trees and other predictors, through any mixtures and bases."""
-    blends = hasattr(model.predictor, "parts")  # and so has nothing of its own to list
+    blends = bool(model.predictor.parts)  # and so has nothing of its own to list
     if not blends:
         yield model
     if blends or isinstance(model, Listing):

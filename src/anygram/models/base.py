@@ -36,6 +36,7 @@ class Model(Generating):
     """
 
     kind: ClassVar[str]  # its name in a model file
+    exportable: ClassVar[bool] = True  # whether ARPA can hold what it predicts
     settings: Mapping[str, Any]  # each kind declares its record, from `settings.py`
     parts: tuple["Model", ...]
 

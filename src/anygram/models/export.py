@@ -76,7 +76,7 @@ def export(
     refuse_kenlm_name(path)
     if extension(path) == ".anygram":
         raise OptionError(f"{path} is a model file's name; name an ARPA file *.arpa")
-    if not getattr(model, "exportable", True):
+    if not model.exportable:
         raise OptionError(f"ARPA cannot hold a {model.kind}; save it as *.anygram")
     threads, folder = _means(model, threads, memory, scratch)
     spellings = arpa_writing.spellings(model.vocabulary, "<space>" if space is None else space)

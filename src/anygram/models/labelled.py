@@ -1,7 +1,7 @@
 """How a classifier is stored."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -18,7 +18,7 @@ class Labelled(Model):
 
     kind = "classifier"
     settings: ClassifierSettings
-    exportable: ClassVar[bool] = False
+    exportable = False
 
     def _compile(self) -> Predictor:
         labels, priors = self.settings["labels"], np.array(self.settings["priors"], np.float64)

@@ -121,6 +121,11 @@ cdef class Predictor:
         return None
 
     @property
+    def parts(self):
+        """The predictors of which this one is only a weighted sum, if it is."""
+        return ()
+
+    @property
     def factors(self):
         """p(class | previous symbol), p(symbol | class) and p(class), if they are the model."""
         return None

@@ -19,7 +19,7 @@ from anygram.errors import (
 from anygram.parallel import thread_count
 from anygram.progress import track
 from anygram.symbols import START, Array, Floats
-from anygram.training.classes.em_pass import Blocks, Runner, block_runner, padded_zeros
+from anygram.training.classes.em_pass import Blocks, Runner, Update, block_runner, padded_zeros
 from anygram.training.classes.em_start import STARTS, Start
 
 MAX_CLASSES = 4096
@@ -216,15 +216,10 @@ class _EM:
     def step(self, measure: bool) -> float:
         """One iteration. If asked to measure, returns the training perplexity before it."""
         memberships, joint, marginal = self.state
-        shared = {"prior": marginal, "smoothing": self.smoothing}
-        contexts = {"out": self.spare, "mass": self.ones, "powers": self.powers[0]}
-        symbols = {"out": joint, "mass": self.unigram, "powers": self.powers[1]}
-        likelihood, _ = self.forward.sweep(
-            memberships, joint, self.scale, measure, **contexts, **shared
-        )
-        _, totals = self.backward.sweep(
-            joint, memberships, self.scale, False, temper_scale=True, **symbols, **shared
-        )
+        contexts = Update(self.spare, self.ones, marginal, self.smoothing, self.powers[0], False)
+        symbols = Update(joint, self.unigram, marginal, self.smoothing, self.powers[1], True)
+        likelihood, _ = self.forward.sweep(memberships, joint, self.scale, measure, contexts)
+        _, totals = self.backward.sweep(joint, memberships, self.scale, False, symbols)
         self.state, self.spare = _State(self.spare, joint, marginal), memberships
         self._set_marginal(totals[: self.classes])
         return math.exp(-likelihood / self.forward.total)

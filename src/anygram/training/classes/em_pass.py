@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,17 @@ MAX_BLOCKS = 64
 
 # Calls work(block number, scratch) for so many blocks.
 Runner = Callable[[Callable[[int, Array], None], int], None]
+
+
+class Update(NamedTuple):
+    """The M-step of a pass. The kernel's `Pass` explains the fields."""
+
+    out: Array
+    mass: Array
+    prior: Array
+    smoothing: float
+    powers: Array | None
+    temper_scale: bool
 
 
 def padded_zeros(rows: int, classes: int) -> Array:
@@ -82,21 +93,22 @@ class Blocks:
         self.run, self.total = run, counts.total
 
     def sweep(
-        self, own: Array, other: Array, scale: Array, measure: bool, **update: Any
+        self, own: Array, other: Array, scale: Array, measure: bool, update: Update | None = None
     ) -> tuple[float, Floats]:
         """Returns the log likelihood, if measured, and the class totals of the rows updated."""
-        return summed(*self.each(own, other, scale, measure, **update))
+        return summed(*self.each(own, other, scale, measure, update))
 
     def each(
-        self, own: Array, other: Array, scale: Array, measure: bool, **update: Any
+        self, own: Array, other: Array, scale: Array, measure: bool, update: Update | None = None
     ) -> tuple[Floats, Floats]:
         """As `sweep`, but block by block, and in bits."""
         likelihoods = np.zeros(len(self.blocks))
         totals = np.zeros((len(self.blocks), len(scale)))
+        options = {} if update is None else update._asdict()
 
         def work(i: int, scratch: Array) -> None:
             likelihoods[i] = self.blocks[i].run(
-                own, other, scale, scratch, measure, totals=totals[i], **update
+                own, other, scale, scratch, measure, totals=totals[i], **options
             )
 
         self.run(work, len(self.blocks))

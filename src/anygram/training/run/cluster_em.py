@@ -7,7 +7,14 @@ import numpy as np
 
 from anygram.corpus.pairs import BigramCounts
 from anygram.symbols import Array, Floats
-from anygram.training.classes.em_pass import Blocks, Runner, block_runner, block_spans, summed
+from anygram.training.classes.em_pass import (
+    Blocks,
+    Runner,
+    Update,
+    block_runner,
+    block_spans,
+    summed,
+)
 from anygram.training.run.cluster import results, shipped
 from anygram.training.run.scratch import dump, fresh_path, undump
 
@@ -30,23 +37,23 @@ class RemoteBlocks:
         ]
 
     def sweep(
-        self, own: Array, other: Array, scale: Array, measure: bool, **update: Any
+        self, own: Array, other: Array, scale: Array, measure: bool, update: Update | None = None
     ) -> tuple[float, Floats]:
         """As `Blocks.sweep`."""
-        out = update.pop("out", None)
-        path = dump((own, other, scale, measure, update), fresh_path(self.folder))
+        sent = update and update._replace(out=np.zeros(0, np.float32))  # workers make their own
+        path = dump((own, other, scale, measure, sent), fresh_path(self.folder))
         parts = list(results([self.client.submit(_sweep, *share, path) for share in self.shares]))
         path.unlink()
         for (spans, _), (_, _, rows) in zip(self.shares, parts, strict=True):
-            if out is not None:
-                out[spans[0, 0] : spans[-1, 1]] = rows
+            if update is not None:
+                update.out[spans[0, 0] : spans[-1, 1]] = rows
         return summed(*(np.concatenate([part[i] for part in parts]) for i in range(2)))
 
 
 def _sweep(spans: Array, counts: BigramCounts, state: Path) -> tuple[Floats, Floats, Array | None]:
     own, other, scale, measure, update = undump(state)
-    out = np.zeros_like(own) if update else None
+    update = update and update._replace(out=np.zeros_like(own))
     with block_runner(1, len(scale)) as run:
         blocks = Blocks(counts, run, spans.tolist())
-        likelihoods, totals = blocks.each(own, other, scale, measure, out=out, **update)
-    return likelihoods, totals, None if out is None else out[spans[0, 0] : spans[-1, 1]]
+        likelihoods, totals = blocks.each(own, other, scale, measure, update)
+    return likelihoods, totals, update and update.out[spans[0, 0] : spans[-1, 1]]
