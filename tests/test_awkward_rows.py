@@ -113,6 +113,8 @@ def test_an_exported_model_knows_its_tokens_with_spaces():
     exported = ag.load("log.arpa")
     assert exported.score(cases) == pytest.approx(model.score(cases), abs=1e-4)
     assert exported.score(cases[0]) == pytest.approx(model.score(cases[0]), abs=1e-4)
+    lines = [";".join(case) for case in cases]
+    assert exported.perplexity(lines, separator=";") == pytest.approx(model.perplexity(cases), 1e-4)
 
 
 @pytest.mark.parametrize("options", [{}, {"min_count": 2}, {"unit": "char"}], ids=str)

@@ -43,6 +43,8 @@ class Words(Unit):
         self, vocabulary: Vocabulary | None = None, speller: Speller | None = None
     ) -> Scanner:
         if vocabulary is not None:
+            if self.verbatim and "separator" in self.options:
+                vocabulary = _with_spaces(vocabulary)
             return self._scanner(vocabulary.lexicon, speller, self._phrases(vocabulary)[1])
         if self.verbatim and "separator" not in self.options:
             return Scanner(Lexicon(), LMPLZ, None, None, self.markers)
@@ -111,6 +113,14 @@ class Words(Unit):
             return normalise_lines(part.data, False) != part.data
         texts = strings_of(part) if isinstance(part, Texts) else map(str, part.tokens)
         return respells("\n".join(texts))
+
+
+def _with_spaces(vocabulary: Vocabulary) -> Vocabulary:
+    """An exported model's symbols as they were before, with the same ids."""
+    if ARPA_SPACE.encode() not in vocabulary.data.tobytes():
+        return vocabulary
+    spaced = Vocabulary([s if s == ARPA_SPACE else s.replace(ARPA_SPACE, " ") for s in vocabulary])
+    return spaced if len(spaced) == len(vocabulary) else vocabulary
 
 
 class IntegerIds(Unit):
