@@ -5,8 +5,9 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 from anygram._core.common cimport BREAK, is_boundary, prefetch, symbol_t
 from anygram._core.predict.cells cimport (
-    POSITION_BYTES, Cells, Node, find, fourth_power, leaf_bytes, leaf_customers, load, load_float,
-    load_symbol, own_at, read_node, table_end, tail_length, value_at,
+    POSITION_BYTES, WINDOW, Cells, Node, Table, find, fourth_power, home_slot, leaf_bytes,
+    leaf_customers, load, load_float, load_symbol, own_at, read_node, table_end, tail_length,
+    value_at,
 )
 from anygram._core.predict.text cimport symbol_at
 
@@ -164,6 +165,37 @@ cdef inline bint descend(
     return slot < node.leaves.slots and open_context(
         cells, leaf_place(cells, &node, slot, depth), depth, child
     )
+
+
+cdef inline void prefetch_entry(
+    const Cells* cells, const Context* context, symbol_t symbol, bint of_child
+) noexcept nogil:
+    """Asks for the memory that looking for a record, or for a child, will read."""
+    cdef Node node
+    if context.place.leaf:
+        return
+    node_of(cells, context, &node)
+    cdef const Table* table = &node.children if of_child else &node.records
+    cdef uint64_t home = home_slot(symbol, table.slots)
+    prefetch(table.keys + home * cells.layout.key_bytes)
+    prefetch(table.keys + (home + WINDOW) * cells.layout.key_bytes - 1)
+    prefetch(value_at(table, home + 3, cells.layout.key_bytes))
+
+
+cdef inline void prefetch_child(
+    const Cells* cells, const Context* context, symbol_t older
+) noexcept nogil:
+    """Asks for a node's child, without waiting for it."""
+    cdef Node node
+    cdef int key_bytes = cells.layout.key_bytes
+    node_of(cells, context, &node)
+    cdef uint32_t slot = find(&node.children, older, key_bytes)
+    cdef uint64_t address = cells.size
+    if slot < node.children.slots:
+        address = child_place(cells, context.place.address, &node, slot, key_bytes).address
+    if address < cells.size:
+        prefetch(cells.data + address)
+        prefetch(cells.data + address + 64)
 
 
 cdef inline bint find_own(

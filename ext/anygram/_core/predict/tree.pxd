@@ -37,8 +37,8 @@ cdef class Tree(Predictor):
     cdef const uint64_t[::1] firsts  # by symbol: its node at depth 1, or an address too large
     cdef object arrays  # keeps what `cells` points into
 
-    # Finds the contexts of `here` that the tree holds.
-    cdef void walk(self, const symbol_t* here, Path* path) noexcept nogil
+    # Finds the contexts of `here` that the tree holds, and asks for their records of `sought`.
+    cdef void walk(self, const symbol_t* here, Path* path, symbol_t sought=*) noexcept nogil
 
     # Sets the weights and the floor for a path cut off at its `depth`.
     cdef void weigh(self, Path* path) noexcept nogil

@@ -25,7 +25,8 @@ from anygram._core.predict.cells cimport (
 )
 from anygram._core.predict.contexts cimport (
     Context, Cursor, Place, child_place, descend, find_own, follow_leaf, leaf_older, leaf_place,
-    most_records, next_child, next_record, open_context, open_root, start_cursor,
+    most_records, next_child, next_record, open_context, open_root, prefetch_child,
+    prefetch_entry, start_cursor,
 )
 from anygram._core.predict.predictor cimport Predictor, context_length
 from anygram._core.predict.text cimport text_of
@@ -145,13 +146,17 @@ cdef class Tree(Predictor):
             start += size
         return 0
 
-    cdef void walk(self, const symbol_t* here, Path* path) noexcept nogil:
+    cdef void walk(self, const symbol_t* here, Path* path, symbol_t sought=BREAK) noexcept nogil:
         cdef Context* context = path.contexts
         cdef symbol_t latest = older_than(here, 0)
         open_root(&self.cells, context)
         if latest < self.size:
             context += open_context(&self.cells, Place(self.firsts[latest], 0), 1, context + 1)
-        while descend(&self.cells, context, older_than(here, context.depth), context + 1):
+        while True:
+            if sought != BREAK:
+                prefetch_entry(&self.cells, context, sought, False)
+            if not descend(&self.cells, context, older_than(here, context.depth), context + 1):
+                break
             context += 1
         path.depth = context.depth
 
@@ -309,23 +314,36 @@ cdef class Tree(Predictor):
         return max(length, path.depth)
 
     cdef int step(self, const symbol_t* here, double* value, int* matched) noexcept nogil:
+        """One symbol has no batch to hide its cache misses behind. So records are asked for on the
+        way down, and the first two levels of a decoder's next walk before and after this one."""
         cdef Path path
-        cdef symbol_t symbol = here[0]
-        cdef double own
-        cdef int depth = 0
+        cdef Context coming
+        cdef symbol_t symbol = here[0], latest = older_than(here, 0)
+        cdef double own, p = 0
+        cdef int depth, longest = 0
         if symbol == START and not self.scores_start:
             symbol = UNKNOWN
-        if matched or symbol == START:
-            self.walk(here, &path)
-            depth = path.depth
-            while depth and not find_own(&self.cells, path.contexts + depth, symbol, &own):
-                depth -= 1
-            if matched:
-                matched[0] = depth + 1
-        if symbol != START:
-            return Predictor.step(self, here, value, NULL)
+        cdef bint ahead = open_context(&self.cells, Place(self.firsts[symbol], 0), 1, &coming)
+        if ahead:
+            prefetch_entry(&self.cells, &coming, latest, True)
+        self.walk(here, &path, symbol)
+        if ahead:
+            prefetch_child(&self.cells, &coming, latest)
+        if self.base is not None and self.base.score(here, &symbol, 1, &p) < 0:
+            return -1
         self.weigh(&path)
-        value[0] = log10(path.weights[depth]) + (log10(own) if depth else self.start_log10)
+        p = on_floor(self, path.floor, symbol, p)
+        for depth in range(1, path.depth + 1):
+            if find_own(&self.cells, path.contexts + depth, symbol, &own):
+                p, longest = combine(self, p, path.weights[depth] * own), depth
+            elif self.cells.layout.nested:
+                break
+        if matched:
+            matched[0] = longest + 1
+        if symbol == START and longest == 0:
+            value[0] = log10(path.weights[0]) + self.start_log10
+        else:
+            value[0] = log10(p)
         return 0
 
     cdef int lengths(self, const symbol_t* here, double* posterior) noexcept nogil:

@@ -82,8 +82,6 @@ def sweep(
         for index in range(shard.contexts.shape[0]):
             context, restaurant = &shard.contexts[index], &shard.restaurants[index]
             line.restaurants[context.depth], alone = restaurant, restaurant.customers
-            if index < shard.borrowed and not measure:  # the ancestors are seated after the sweep
-                continue
             for dish in range(context.first_dish, context.end_dish):
                 if dish + 2 * AHEAD < shard.dishes.shape[0]:
                     prefetch(dishes + dishes[dish + 2 * AHEAD].parent)
@@ -97,7 +95,7 @@ def sweep(
                         &line, context.depth, direct[dish], rows, &shard.bins[0], &rng,
                         &likelihood if measure else NULL,
                     )
-                elif direct[dish]:  # one customer speaks for all
+                elif direct[dish]:  # the ancestors are seated again anyway, so one speaks for all
                     one = Likelihood(0, 1)
                     reseat(&line, context.depth, 1, rows, &shard.bins[0], &rng, &one)
                     likelihood.logarithm += direct[dish] * (one.logarithm + log(one.product))
