@@ -156,3 +156,26 @@ def test_damaged_bytes_never_crash(lines):
                 damaged.quantized(8)
             except ValueError as error:
                 assert "root" in str(error) or "damaged" in str(error)
+
+
+def test_a_decoder_forgets_only_what_cannot_matter(model, lines, english):
+    texts = [line for line in lines[:40] + english[1][:40] if "<" not in line]
+    for each in model, model.quantized(8):
+        decoder, totals = ag.Decoder(each), []
+        for text in texts:
+            state, total = decoder.start(), 0
+            for word in [*text.split(), "</s>"]:
+                step, state = decoder.step(state, word)
+                total += step
+            totals.append(total)
+        np.testing.assert_allclose(totals, each.score(texts), rtol=1e-5)
+
+
+def test_the_states_of_a_model_with_no_fixed_order_recombine(lines):
+    decoder, states = ag.Decoder(ag.VPYLM.train(lines, sweeps=2)), set()
+    for first in "of", "is", "in":
+        state = decoder.start()
+        for word in first, "a", "a", "the":
+            state = decoder.step(state, word)[1]
+        states.add(state)
+    assert len(states) == 1

@@ -10,6 +10,7 @@ BREAK = (1 << 26) - 1  # not a symbol: never predicted, and no context reaches a
 
 MAX_VOCABULARY = BREAK - 1
 MAX_CONTEXT = 255
+SURE_LEVELS = 8  # a tree with no fixed order indexes every context up to one longer than this
 MAX_ORDER = 64
 MAX_TOKENS = (1 << 31) - 1
 

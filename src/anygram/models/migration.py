@@ -3,10 +3,9 @@
 from typing import Any
 
 from anygram.formats.tree import Shape, finished
-from anygram.symbols import MAX_CONTEXT, Array
+from anygram.symbols import MAX_CONTEXT, SURE_LEVELS, Array
 
 TREES = ("additive", "backoff", "hpylm", "kn", "recommended", "vpylm")
-SURE_LEVELS = 8  # a tree with no fixed order held every context up to one longer than this
 
 
 def upgraded(

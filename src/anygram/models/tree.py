@@ -71,10 +71,7 @@ class TreeModel(Model):
         if shape.pointing:
             # Leaves that went on for ever would still spell the text out.
             depth = shape.leaf_depth if self.order is not None else 0
-            closed_depth = shape.closed_depth if self.order is not None else 0
-            shape = shape._replace(
-                pointing=False, leaf_depth=depth, leaf_tail=depth, closed_depth=closed_depth
-            )
+            shape = shape._replace(pointing=False, leaf_depth=depth, leaf_tail=depth)
             settings, arrays = self._rewritten(shape) or (settings, arrays)
         return settings, {name: array for name, array in arrays.items() if name not in TEXT}
 
@@ -84,7 +81,9 @@ class TreeModel(Model):
 
         if bits != 8:
             raise OptionError(f"a tree's weights are rounded to 8 bits, not {bits}; use quantize=8")
-        shape = self.shape._replace(pointing=False, leaf_tail=0, closed_depth=0)
+        shape = self.shape._replace(pointing=False, leaf_tail=0)
+        if shape.replaces:  # its leaves need not be the contexts that were seen once
+            shape = shape._replace(closed_depth=0)
         if shape.leaf_depth >= LONG_CONTEXT:
             shape = shape._replace(leaf_depth=shape.leaf_depth - 1)
         frozen = self._rewritten(shape._replace(replaces=False), Rounding.ADDED)

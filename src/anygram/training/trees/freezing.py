@@ -8,11 +8,9 @@ import numpy as np
 from anygram._core.train import freezing
 from anygram.formats.mapped import FileArray, drop_pages, opened
 from anygram.formats.tree import PADDING, Frozen, Shape
-from anygram.symbols import BREAK, MAX_CONTEXT, START, Array, Floats, Ids
+from anygram.symbols import BREAK, MAX_CONTEXT, START, SURE_LEVELS, Array, Floats, Ids
 from anygram.training.trees.forest import ROUTED_AT_ONCE, Forest
 from anygram.training.trees.shard import Shard
-
-SURE_LEVELS = 8  # a tree with no fixed order indexes every context up to one longer than this
 
 
 class Estimate(NamedTuple):
@@ -122,8 +120,6 @@ def _order(forest: Forest, estimate: Estimate, selection: Selection) -> _Order:
         closed_depth=0 if selection.worth or selection.rare else closed_depth,
         tail_pass=estimate.tail_pass,
     )
-    if shape.leaf_tail < leaf_depth - 1:  # one leaf may then go on where another is cut off
-        shape = shape._replace(closed_depth=0)
     selection = selection._replace(leaf_depth=leaf_depth)
     return _Order(estimate, selection, shape, forest.shared[0], forest.text.size, forest.max_depth)
 
