@@ -25,18 +25,22 @@ SHOWN_MASS = 0.98  # of the posterior, below the top row of a diagram
 
 def hinton(posterior: Array, symbols: Array, oov: Array, rules: "Unit") -> "Figure":
     """The posterior of the first symbols: a column each, with a square for each context length."""
-    posterior, symbols = posterior[:MOST_LABELS], symbols[:MOST_LABELS]
+    posterior, symbols, oov = posterior[:MOST_LABELS], symbols[:MOST_LABELS], oov[:MOST_LABELS]
     check_any(len(symbols))
     table = _folded(posterior)
     count, levels = table.shape
-    figure, axes = new_figure(1.0 + 0.24 * max(count, 12), 1.5 + 0.24 * levels)
+    below = (
+        0.09 * max(_columns(symbol_name(str(each), rules)) for each in symbols) + 0.3 * oov.any()
+    )
+    figure, axes = new_figure(1.0 + 0.24 * max(count, 12), 0.6 + 0.25 * levels + below)
+    figure.set_layout_engine("compressed")  # the default clips labels beside square cells
     x, y = np.nonzero(table > 1e-3)
     sides = 0.92 * np.sqrt(table[x, y])
     axes.bar(x, sides, width=sides, bottom=y - sides / 2, color=COLOURS[0])
     axes.set(xlim=(-0.6, count - 0.4), ylim=(-0.6, levels - 0.4), aspect="equal")
     axes.set_yticks(range(levels), _depth_labels(levels, posterior.shape[1]))
     axes.set_ylabel("context length")
-    label_symbols(axes, symbols, oov[:MOST_LABELS], rules)
+    label_symbols(axes, symbols, oov, rules)
     return finished(figure)
 
 

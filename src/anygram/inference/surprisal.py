@@ -1,6 +1,5 @@
 """How surprising each symbol or word of a text is."""
 
-import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any, Unpack
 
@@ -9,7 +8,8 @@ import numpy as np
 from anygram._core.predict.predictor import Predictor
 from anygram.corpus import Corpus, Tokenizer
 from anygram.corpus.options import SourceOptions
-from anygram.errors import InputWarning, check_choice
+from anygram.errors import check_choice
+from anygram.formats.notices import warn
 from anygram.inference import adaptation
 from anygram.inference.alignment import LEVELS, Alignment, Sum
 from anygram.inference.entropy import entropies
@@ -62,7 +62,8 @@ def surprisal_rows(
 ) -> Iterator[tuple[Batch, Added]]:
     """Each batch with the columns of `surprisal`."""
     check_choice("by", by, LEVELS)
-    for batch, values in bits_of(predictor, source, learned, adapt, threads):
+    batches = source.watched() if learned is None else source
+    for batch, values in bits_of(predictor, batches, learned, adapt, threads):
         corpus, alignment = batch.corpus, Alignment(batch, by)
         firsts = alignment.firsts
         if not entropy or len(firsts) == 0:
@@ -112,10 +113,8 @@ def _warn_if_learned(learned: TrainingText, corpus: Corpus, nats: Floats) -> boo
     recurs = sizes[distinct].sum() < (1 - LEARNED_SHARE) * sizes.sum()
     is_learned = bool(share == 1 if recurs else share >= LEARNED_SHARE)
     if is_learned:
-        warnings.warn(
+        warn(
             f"{share:.0%} of this text is in the model's training text, where surprisal is too low;"
-            " `anygram folds` gives each symbol's under a model that did not see it",
-            InputWarning,
-            stacklevel=2,
+            " `anygram folds` gives each symbol's under a model that did not see it"
         )
     return is_learned
