@@ -64,7 +64,12 @@ def main(name, inputs, *flags):
     warnings.simplefilter("ignore")
     os.fsync = lambda descriptor: None  # waiting for the disk would take most of the time
     sys.unraisablehook = lambda event: report(event.exc_value)
-    defaults = ["-timeout=60", "-len_control=0", "-print_final_stats=1", f"-artifact_prefix={inputs.parent}/{name}-"]
+    defaults = [
+        "-timeout=60",
+        "-len_control=0",
+        "-print_final_stats=1",
+        f"-artifact_prefix={inputs.parent}/{name}-",
+    ]
     atheris.Setup([sys.argv[0], *defaults, *flags, str(inputs)], case)
     with atheris.instrument_imports(include=["anygram"]):  # most of it is imported on first use
         atheris.Fuzz()

@@ -12,6 +12,7 @@ from uses import LINES, TEXTS, use
 
 import anygram as ag
 from anygram.corpus.midi_files import midi_bytes
+from anygram.symbols import BREAK
 
 TESTS = Path(__file__).parents[1]
 PLAIN = "\n".join([*LINES[:4], "", 'Mr. Fox said: "Go!" 猫 It’s 3.5 km—far.\r']).encode()
@@ -49,7 +50,7 @@ class Corpora:
 
     def take(self, path, options):
         corpus = ag.read(path, threads=1, **options)
-        assert corpus.ids.max(initial=0) < len(corpus.tokenizer.vocabulary)
+        assert corpus.ids[corpus.ids != BREAK].max(initial=0) < len(corpus.tokenizer.vocabulary)
         corpus.tokenizer.decode(corpus.ids)
 
 
