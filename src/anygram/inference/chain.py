@@ -17,6 +17,7 @@ ALPHABET = 256  # the most symbols
 LONGEST = 12  # order
 CELLS = 1 << 21  # counts at one order
 PSEUDO_COUNTS = (1 / 64, 1 / 16, 1 / 4, 1)  # from nearly certain rows to flat ones
+COVERED = 0.8  # of the tokens, whose contexts the tree must hold for an order to be judged
 TRACE = 0.1  # a smaller count is no occurrence, but the remainder of sharing out
 STEPS = 1 << 26  # transitions followed on the way to the stationary distribution
 
@@ -56,10 +57,12 @@ def chain(tree: Tree, vocabulary: Vocabulary, order: int | None = None) -> Chain
     words, tables, parents = zip(*_levels(tree), strict=True)
     totals = tables[0][0].copy()
     totals[END] = 0
-    alphabet = np.array(sorted(np.flatnonzero(totals > TRACE), key=vocabulary.__getitem__), int)
+    alphabet = np.array(
+        sorted(np.flatnonzero(totals > TRACE).tolist(), key=vocabulary.__getitem__), int
+    )
     if len(alphabet) == 0:
         raise OptionError("the model has seen no symbol; train it on more text")
-    posterior = _posterior(words, [table[:, [*alphabet, END]] for table in tables], parents)
+    posterior = _posterior([table[:, [*alphabet, END]] for table in tables], parents)
     order = int(posterior.argmax()) if order is None else order
     order = check_integer("order", order, 0, len(tables) - 1)
 
@@ -94,42 +97,44 @@ def _levels(tree: Tree) -> Iterator[tuple[Ids, Floats, Ids]]:
     tokens, opening = level.summary()[1].sum(), 0
     for order in range(min(LONGEST, int(62 / np.log2(tree.size)) - 1) + 1):
         counts = level.summary()[1]
-        # Where most tokens' contexts were pruned, an order cannot be told from the one before.
-        if not 0 < len(level) * tree.size <= CELLS or 2 * (counts.sum() + opening) < tokens:
+        # Pruning keeps the contexts that look telling, so what it leaves would flatter an order.
+        if not 0 < len(level) * tree.size <= CELLS or counts.sum() + opening < COVERED * tokens:
             return
         yield level.words, successors.counts(tree, level.words), parents
         opening += counts[level.words[:, 0] == START].sum() if order else 0
         level, parents = level.below()
 
 
-def _posterior(words: Sequence[Ids], tables: list[Floats], parents: Sequence[Ids]) -> Floats:
+def _posterior(tables: list[Floats], parents: Sequence[Ids]) -> Floats:
     """Under equal priors, with each row drawn from a Dirichlet (Strelioff et al. 2007).
 
-    Every order must explain the same tokens, so a sequence's opening keeps its short context, and
-    tokens whose context the tree lacks are predicted from the next shorter one.
+    Every order must explain the same tokens, so those with no longer context, at an opening or
+    where the tree was pruned, stay with the one that they have.
     """
-    logs, stayed = [_evidence(tables[0])], np.zeros(len(PSEUDO_COUNTS))
+    evidence, stayed = _evidence(tables[0]), np.zeros(len(PSEUDO_COUNTS))
+    logs = [evidence.sum(axis=0)]
     for order, (shorter, table) in enumerate(pairwise(tables), 1):
-        rest, opens = shorter.copy(), (words[order - 1] == START).any(axis=1)
+        rest, sizes = shorter.copy(), shorter.sum(axis=1)
         np.subtract.at(rest, parents[order], table)
-        rows, columns = np.nonzero((rest != 0) & ~opens[:, None])
-        chances = (shorter[rows, columns] + 0.5) / (shorter + 0.5).sum(axis=1)[rows]
-        stayed += _evidence(shorter[opens]) + rest[rows, columns] @ np.log(chances)
-        logs.append(stayed + _evidence(table))
-    weights = np.exp(logs - np.max(logs)).sum(axis=1)
+        # They bear their share of their row's evidence, and what their own symbols cost beyond it.
+        shares = rest.sum(axis=1) / np.maximum(sizes, 1)
+        chances = (shorter + 0.5) / (shorter + 0.5).sum(axis=1, keepdims=True)
+        stayed += shares @ evidence + np.sum((rest - shares[:, None] * shorter) * np.log(chances))
+        evidence = _evidence(table)
+        logs.append(stayed + evidence.sum(axis=0))
+    weights = np.exp(np.array(logs) - np.max(logs)).sum(axis=1)
     return np.asarray(weights / weights.sum())
 
 
 def _evidence(table: Floats) -> Floats:
-    """The log marginal likelihood of rows of counts, for each pseudo-count."""
+    """The log marginal likelihood of each row of counts, for each pseudo-count."""
     from scipy.special import gammaln
 
-    def rises(starts: Floats, counts: Floats) -> Floats:
-        values, times = np.unique(counts, return_counts=True)
-        return np.asarray(times @ (gammaln(starts + values[:, None]) - gammaln(starts)))
-
-    pseudo = np.array(PSEUDO_COUNTS)
-    return rises(pseudo, table[table > 0]) - rises(pseudo * table.shape[1], table.sum(axis=1))
+    pseudo, (rows, columns) = np.array(PSEUDO_COUNTS), np.nonzero(table)
+    wholes = pseudo * table.shape[1]
+    logs = gammaln(wholes) - gammaln(wholes + table.sum(axis=1, keepdims=True))
+    np.add.at(logs, rows, gammaln(pseudo + table[rows, columns, None]) - gammaln(pseudo))
+    return np.asarray(logs)
 
 
 def _occupancy(transitions: Floats, keys: Array, following: Array, start: Floats) -> Floats:

@@ -99,8 +99,8 @@ def contexts(
         raise OptionError("a mixture has no tree of its own; ask one of its parts for its contexts")
     if tree is None or not tree.layout["tallied"]:
         raise OptionError(
-            "this model keeps no counts of contexts: it is no tree, or was imported, pruned or saved"
-            " in format 1; train the recommended model or a VPYLM on the text"
+            "this model keeps no counts of contexts: it is no tree, or was imported, pruned or"
+            " saved in format 1; train the recommended model or a VPYLM on the text"
         )
     ending = tokenizer.context(suffix, False)
     ending = ending[np.flatnonzero(ending == BREAK).max(initial=-1) + 1 :]

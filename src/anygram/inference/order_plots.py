@@ -100,7 +100,8 @@ def suffix_tree(contexts: Sequence["Context"], rules: "Unit") -> "Figure":
 def context_name(symbols: Sequence[str], rules: "Unit") -> str:
     """As a person would read it; ε is the empty context."""
     gap = " " if rules.separator or any(rules.label(each) != each for each in symbols) else ""
-    return gap.join(symbol_name(symbol, rules) for symbol in symbols) or "ε"
+    names = [symbol_name(symbol, rules) for symbol in symbols]
+    return (" › " if any(" " in name for name in names) else gap).join(names) or "ε"
 
 
 def successor_names(successors: Iterable[tuple[str, float]], rules: "Unit") -> str:
