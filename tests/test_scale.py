@@ -53,8 +53,10 @@ def test_a_memory_cap_changes_nothing_and_leaves_nothing(
     monkeypatch.setattr(stores, "dump", lambda *a, dump=stores.dump: written.append(1) or dump(*a))
     capped = TRAINERS[kind](files, memory="128M", scratch=tmp_path)
     assert bool(written) == (kind != "aggregate")
-    assert not list(tmp_path.iterdir())
+    assert os.name == "nt" or not list(tmp_path.iterdir())  # Windows names a file while it is open
     capped.save(tmp_path / "model")
+    del capped
+    assert os.listdir(tmp_path) == ["model"]
     assert_same(ag.load(tmp_path / "model"), TRAINERS[kind](files), english[1])
 
 
