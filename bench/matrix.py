@@ -39,7 +39,7 @@ FAMILIES = {
     ),
     "score": Family("score MODEL TEXT", lambda m, text, _, **o: m.score(text, **o), ADAPT),
     "surprisal": Family(
-        "surprisal MODEL TEXT",
+        "surprisal MODEL TEXT --no-entropy",
         lambda m, text, _, **o: m.surprisal(text, **{"entropy": False} | o),
         [{"by": "word"}, {"entropy": True}, ADAPT[0], {"entropy": True} | ADAPT[0]],
     ),

@@ -24,7 +24,7 @@ cdef enum:
     PANEL = 32768  # floats of the other factor that a tile crosses at a time
     RUN = 32  # the fewest counts, on average, that make a row's visit to a panel worth its cost
     AHEAD = 8  # counts between a prefetch and its use
-    CACHED = 1 << 19  # floats in a factor small enough to need no prefetch
+    CACHED = 1 << 17  # floats in a factor small enough to need no prefetch
     PENDING = 256  # probabilities held until their logarithms are taken together
 
 # No share falls below this, so that a class can always come back and no product reaches zero.
@@ -127,10 +127,12 @@ cdef inline void add_group(
                 prefetch(later[step] + line * LINE)
         for step in range(LINE // LANES):
             k = line * LINE + step * LANES
-            x = multiply_add(a, lanes_load(rows[0] + k), lanes_load(sums + k))
+            x = multiply_add(a, lanes_load(rows[0] + k), lanes_of(0))
             x = multiply_add(b, lanes_load(rows[1] + k), x)
             x = multiply_add(c, lanes_load(rows[2] + k), x)
-            lanes_store(sums + k, multiply_add(d, lanes_load(rows[3] + k), x))
+            x = multiply_add(d, lanes_load(rows[3] + k), x)
+            # The sums come in last, so that the next group need not wait for these products.
+            lanes_store(sums + k, multiply_add(lanes_of(1), lanes_load(sums + k), x))
 
 
 cdef inline void take_groups(
