@@ -1,6 +1,6 @@
 """The back-off form of any model: exact where there is one, and otherwise fitted."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol, runtime_checkable
 
@@ -17,7 +17,7 @@ from anygram.parallel import thread_map
 from anygram.symbols import BREAK, MAX_CONTEXT, MAX_ORDER, START, Array, Ids
 
 DEFAULT_ORDER = 5
-ALLOWANCE = 1.27  # unseen n-grams fill a file up to so many times the n-grams of the model's text
+ALLOWANCE = 1.28  # unseen n-grams fill a file up to so many times the n-grams of the model's text
 # For a model that lists nothing: bigrams for each symbol, or n-grams for each training token.
 EXTRA_PER_SYMBOL, EXTRA_PER_TOKEN = 200, 2
 MAX_EXTRA = 2_000_000
@@ -72,9 +72,9 @@ def backoff_form(
 
     model, unseen = _doubting(model), []
     if extra_bigrams is not None:
-        unseen = _unseen(model, listings, min(order, 2), extra_bigrams, threads)
+        unseen = _unseen(model, listings, min(order, 2), extra_bigrams, 1, threads)
     elif len(listings) < len(components):
-        unseen = _unseen(model, listings, order, _room(model, listings, order), threads)
+        unseen = _unseen(model, listings, order, *_room(model, listings, order), threads)
     tables = _gathered(model, listings, order, unseen, threads, scratch)
     unigram = model.predictor.distribution(np.array([BREAK], np.uint32))
     tables[0].probability[:] = logarithmic(unigram)
@@ -119,8 +119,11 @@ def _ids(source: Model, target: Model) -> Ids | None:
     return None if same else target.vocabulary.ids(source.vocabulary)
 
 
-def _room(model: Model, listings: list[Model], order: int) -> int:
-    """How many unseen n-grams to list by default."""
+def _room(model: Model, listings: Sequence[Model], order: int) -> tuple[int, float]:
+    """How many unseen n-grams to list by default, and the care that their search deserves.
+
+    It deserves less where they will be under a third of the file.
+    """
     counts = [
         census(part.predictor.tree, order, part.arrays.values())
         for part in listings
@@ -129,11 +132,17 @@ def _room(model: Model, listings: list[Model], order: int) -> int:
     rooms = (int(ALLOWANCE * in_text) - listed for listed, in_text in counts)
     tokens = int(model.settings.get("tokens", 0)) if order > 2 else 0
     unlisted = EXTRA_PER_TOKEN * tokens or EXTRA_PER_SYMBOL * len(model.vocabulary)
-    return min(max(rooms, default=unlisted), MAX_EXTRA)
+    count = min(max(rooms, default=unlisted), MAX_EXTRA)
+    return count, min(2 * count / (sum(listed for listed, _ in counts) + 1), 1)
 
 
 def _unseen(
-    model: Model, listings: list[Model], order: int, count: int, threads: int | None
+    model: Model,
+    listings: Sequence[Model],
+    order: int,
+    count: int,
+    care: float,
+    threads: int | None,
 ) -> list[Ids]:
     trees = [(part.predictor.tree, _ids(model, part)) for part in listings]
 
@@ -144,12 +153,12 @@ def _unseen(
                 marks |= bare.recorded(tree, ngrams if ids is None else ids[ngrams])
         return marks
 
-    return unseen_ngrams(model.predictor, listed, order, count, threads) if count else []
+    return unseen_ngrams(model.predictor, listed, order, count, care, threads) if count else []
 
 
 def _gathered(
     model: Model,
-    listings: list[Model],
+    listings: Sequence[Model],
     order: int,
     unseen: list[Ids],
     threads: int | None,

@@ -16,10 +16,10 @@ from anygram.parallel import thread_map
 from anygram.symbols import BREAK, END, START, Array, Ids
 
 # These trade the fit against time; they were chosen on the Penn Treebank's validation text.
-RAREST = 0.06  # over the count wanted: the least share of all n-grams, or gain, that is considered
+RAREST = 0.045  # over the count wanted: the least share of all n-grams, or gain, that counts
 SELDOM = 30  # a context is searched if it is so many times as common as that
 THOROUGH = 10  # a search for bigrams alone goes so many times lower
-EFFORT = 4_000_000  # at each order, in words scored or their like
+EFFORT = 5_000_000  # at each order, in words scored or their like
 CANDIDATES_AT_ONCE = 1 << 19  # at most
 NO_GAIN = 1e-14
 
@@ -36,9 +36,12 @@ class _Weighed(NamedTuple):
 
 
 def unseen_ngrams(
-    predictor: Predictor, listed: Listed, order: int, count: int, threads: int | None
+    predictor: Predictor, listed: Listed, order: int, count: int, care: float, threads: int | None
 ) -> list[Ids]:
-    """Matrices of n-grams: at most `count`, with the prefixes and suffixes that they bring."""
+    """Matrices of n-grams: at most `count`, with the prefixes and suffixes that they bring.
+
+    `care`, up to 1, scales the effort.
+    """
     shares = predictor.distribution(np.array([BREAK], np.uint32))
     shares[START], shares[END] = shares[END], 0
     contexts = _Weighed(np.arange(predictor.size, dtype=np.uint32)[:, None], shares)
@@ -58,7 +61,7 @@ def unseen_ngrams(
                 least, held = max(least, _cutoff(found, count)), count
                 for i, piece in enumerate(found):
                     found[i] = piece.above(least)
-            if (spent := spent + effort) > EFFORT:
+            if (spent := spent + effort) > care * EFFORT:
                 break
         if not longer:
             break
@@ -106,7 +109,7 @@ def _unlisted(chosen: list[Ids], listed: Listed, symbols: int, order: int) -> in
         index.add(ngrams)
     tables = index.tables()
     return sum(
-        np.count_nonzero(~listed(columns(tables, level, rows).T))
+        int(np.count_nonzero(~listed(columns(tables, level, rows).T)))
         for level in range(1, order)
         for rows in rows_of(tables, level)
     )
