@@ -15,7 +15,7 @@ from anygram._core.predict.tree cimport Path, Tree
 cdef enum:
     SEARCHED = 512  # in an alphabet up to this size, symbols with no record are looked for too
 
-cdef double UNRECORDED = 1e-9  # times its unigram, such a symbol's weight: it gets what none claims
+cdef double UNCLAIMED = 1e-9  # a weight that gets only what no record claims
 
 
 cdef uint64_t count_of(Tree tree, const symbol_t* here, int length) noexcept nogil:
@@ -36,14 +36,18 @@ cdef void fill_row(Tree tree, symbol_t* here, int length, double[::1] row) noexc
         return
     tree.walk(here, &path)
     start_cursor(&tree.cells, path.contexts + length, &cursor)
+    # A tree that keeps the contexts seen once lacks no successor. In another they have backed off.
+    cdef double unrecorded = UNCLAIMED
+    if length and tree.cells.layout.leaf_depth <= length:
+        unrecorded += path.contexts[length].backoff
     for symbol in range(tree.size):
         here[0], count = START if symbol == END else symbol, 0  # as many sequences end as begin
         if symbol != START and (length == 0 or (tree.size <= SEARCHED and symbol != END)):
             count = count_of(tree, here + 1, length + 1)
-        row[symbol] = count or -UNRECORDED * tree.unigrams[symbol] * (symbol >= END)
+        row[symbol] = count or -unrecorded * tree.unigrams[symbol] * (symbol >= END)
     while length and next_record(&cursor, &symbol, &own):
         here[0], count = symbol, occurrences(&cursor, True)
-        row[symbol] = count or <double>count_of(tree, here + 1, length + 1) or -own
+        row[symbol] = count or <double>count_of(tree, here + 1, length + 1) or row[symbol] - own
     for symbol in range(tree.size):
         left, weights = left - max(row[symbol], 0), weights + min(row[symbol], 0)
     for symbol in range(tree.size):
