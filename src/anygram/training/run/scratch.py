@@ -61,7 +61,7 @@ def lock(folder: Path) -> "BaseFileLock | None":
     """A folder's lock, which lasts no longer than its process, or None if another run has it."""
     from filelock import FileLock, Timeout
 
-    held = FileLock(folder / "lock", blocking=False, thread_local=False)
+    held = FileLock(folder / "lock", timeout=0, thread_local=False)
     try:
         held.acquire()
     except Timeout:
