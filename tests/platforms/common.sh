@@ -37,6 +37,6 @@ build() {
     mkdir -p "$work/suite"
     cd "$work/suite"
     rm -rf ./*
-    cp -r "$root"/{tests,docs,examples,README.md,pyproject.toml} .
+    cp -r "$root"/{tests,docs,examples,*.md,pyproject.toml} .
     unset PYTHONPATH
 }
