@@ -43,8 +43,9 @@ def assert_consistent(sampler):
     stops, passes = reference.visits([token[1:] for token in tokens], reached)
     stored, restaurants = {}, {}
     for shard in with_ancestors(forest):
-        room = np.diff(shard.dishes["first_bin"], append=len(shard.bins))
-        assert (shard.dishes["bins"] <= room).all()
+        laid_out = np.roll(shard.dishes, -len(shard.links))  # the borrowed dishes' bins come last
+        room = np.diff(laid_out["first_bin"], append=len(shard.bins) + shard.borrowed_bins)
+        assert (laid_out["bins"] <= room).all()
         for index, context, symbol in own_dishes(shard):
             sizes, dish = table_sizes(shard.dishes, shard.bins, index), shard.dishes[index]
             assert (context, symbol) not in stored and 0 not in sizes

@@ -18,6 +18,7 @@ from anygram.training.recurrent.lesson import prepare, symbol_counts
 from anygram.training.recurrent.member import Fitted, fit_member
 from anygram.training.recurrent.recipe import choose_recipe
 from anygram.training.run.job import Job, TrainOptions, training_job
+from anygram.training.run.limits import return_freed_memory
 from anygram.training.trees.budget import file_bytes, within
 from anygram.training.trees.calibration import LEVELS, Calibration, HeldOut
 from anygram.training.trees.forest import Forest, Text
@@ -146,6 +147,7 @@ class _Training:
             if split is not None:
                 del sampler
             sampler = self._sampler(ids, self.callback)
+        return_freed_memory()
         sampler.run(1 if joins else burn_in, samples)
         learn_endings(sampler.forest)  # for reports alone: tuned stops predict better
 
@@ -214,7 +216,9 @@ class _Training:
 
         with beside(members, job.threads) as wait:
             sampler = self._sampler(split.ids, self.callback if joins else None)
+            return_freed_memory()
             positions, traced = self._traced(sampler, split, burn_in)
+            return_freed_memory()
             selection, held, alone = self._stored(traced, sampler.hyper)
             del traced
             fitted = wait()

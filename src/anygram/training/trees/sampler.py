@@ -45,6 +45,10 @@ class _Round(NamedTuple):
     ancestors: Shard | None
 
 
+# A shard's log likelihood, histograms, `report`, and changes to its ancestors' stops and passes.
+_Swept = tuple[float, Array, tuple[Ids, Array] | None, tuple[Ids, Array]]
+
+
 class Sampler:
     """A Markov chain over seatings, depths and hyperparameters, and its sums over samples.
 
@@ -170,23 +174,19 @@ def _visits(shard: Shard) -> Array:
     return shard.restaurants.view(np.uint32).reshape(-1, 4)[:, 2:]
 
 
-def _borrow(shard: Shard, ancestors: Shard | None) -> None:
-    if ancestors is not None:
-        merging.borrow(shard.view(), ancestors.view(), shard.lineage, shard.links)
-        shard.endings[: len(shard.lineage)] = ancestors.endings[shard.lineage]
-
-
 def _add_sample(shard: Shard, variable: bool) -> None:
     if len(shard.sums) == 0:
         shard.open_sums(variable)
     census.add_counts(shard.view(), shard.sums)
 
 
-def _sweep_shard(
-    shard: Shard, round_: _Round
-) -> tuple[float, Array, tuple[Ids, Array] | None, tuple[Ids, Array]]:
+def _sweep_shard(shard: Shard, round_: _Round) -> _Swept:
+    with shard.borrowing(round_.ancestors):
+        return _sweep_borrowed(shard, round_)
+
+
+def _sweep_borrowed(shard: Shard, round_: _Round) -> _Swept:
     hyper, base, variable, seed, stream, groups, averaging, measure, ancestors = round_
-    _borrow(shard, ancestors)
     if averaging and len(shard.sums) == 0:
         shard.open_sums(variable)
     view, visits = shard.view(), _visits(shard)[: len(shard.lineage)]
@@ -216,8 +216,8 @@ def _hold_out(shard: Shard, edges: Offsets) -> int:
 
 
 def _trace(shard: Shard, ancestors: Shard | None, levels: int) -> tuple[Offsets, Array]:
-    _borrow(shard, ancestors)
-    return gibbs.trace(shard.view(), levels, *evidence.seated(shard.view()))
+    with shard.borrowing(ancestors):
+        return gibbs.trace(shard.view(), levels, *evidence.seated(shard.view()))
 
 
 def _release(shard: Shard) -> None:

@@ -1,6 +1,7 @@
 """A shard's arrays, and the ancestors that shards share. shard.pxd explains each field."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -61,6 +62,7 @@ class Shard:
     # The sampler's state.
     restaurants: Array = field(default_factory=_none(RESTAURANT))
     bins: Array = field(default_factory=_none(BIN))
+    borrowed_bins: int = 0  # which follow those, but only while it is `borrowing`
     depths: Array = field(default_factory=_none("u1"))
     endings: Array = field(default_factory=_none("f4"))
     # Sums over samples.
@@ -99,12 +101,28 @@ class Shard:
     def open_restaurants(self) -> None:
         """Makes room for a seating: k distinct table sizes need k (k + 1) / 2 customers."""
         room = (np.sqrt(8.0 * self.dishes["occurrences"] + 1).astype(np.int64) - 1) >> 1
-        ends = np.cumsum(room)
-        self.dishes["first_bin"] = ends - room
-        self.bins = np.zeros(ends[-1], BIN)
+        own, borrowed = room[len(self.links) :], room[: len(self.links)]
+        self.dishes["first_bin"] = (
+            np.concatenate([own.sum() + borrowed.cumsum(), own.cumsum()]) - room
+        )
+        self.bins, self.borrowed_bins = np.zeros(own.sum(), BIN), int(borrowed.sum())
         self.restaurants = np.zeros(len(self.contexts), RESTAURANT)
         self.endings = np.full(len(self.contexts), 0.5, np.float32)
         self.depths = np.full(len(self.tokens), UNSEATED, np.uint8)
+
+    @contextmanager
+    def borrowing(self, ancestors: "Shard | None") -> Iterator[None]:
+        """Copies in the ancestors' seating, and afterwards drops its bins, which are many."""
+        if ancestors is None:
+            yield
+            return
+        own = self.bins.view(np.uint64)
+        both = np.pad(own, (0, self.borrowed_bins))
+        self.bins = both.view(BIN)
+        merging.borrow(self.view(), ancestors.view(), self.lineage, self.links)
+        self.endings[: len(self.lineage)] = ancestors.endings[self.lineage]
+        yield
+        self.bins = both[: len(own)].copy().view(BIN)
 
     def open_sums(self, variable: bool) -> None:
         """Makes room for the sums over samples."""
