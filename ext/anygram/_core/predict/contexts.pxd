@@ -18,6 +18,7 @@ cdef struct Place:
 
 cdef struct Context:
     Place place
+    Node node  # unless it is in a leaf
     int depth
     symbol_t only  # in a leaf: the symbol that followed
     double own  # in a leaf: that symbol's
@@ -30,15 +31,7 @@ cdef struct Cursor:
     # Goes through a context's records, or through its children.
     const Cells* cells
     const Context* context
-    Node node
     uint64_t slot
-
-
-cdef inline bint node_of(const Cells* cells, const Context* context, Node* node) noexcept nogil:
-    return read_node(
-        cells, context.place.address, context.depth, leaf_bytes(&cells.layout, context.depth + 1),
-        cells.layout.key_bytes, node,
-    )
 
 
 cdef inline const uint8_t* leaf_body(const Cells* cells, const Context* context) noexcept nogil:
@@ -75,10 +68,13 @@ cdef inline bint open_context(
     const Cells* cells, Place place, int depth, Context* context
 ) noexcept nogil:
     """False if there is none there, as in a damaged file."""
-    cdef Node node
+    cdef Node* node = &context.node
     context.place, context.depth = place, depth
     if place.leaf == 0:
-        if place.address >= cells.size or not node_of(cells, context, &node):
+        if place.address >= cells.size or not read_node(
+            cells, place.address, depth, leaf_bytes(&cells.layout, depth + 1),
+            cells.layout.key_bytes, node,
+        ):
             return False
         context.backoff, context.stop, context.ending = node.backoff, node.stop, node.ending
         return True
@@ -146,7 +142,7 @@ cdef inline bint descend(
     """Opens the context that is longer by an older symbol, if the tree has it."""
     cdef int key_bytes = cells.layout.key_bytes, depth = context.depth + 1
     cdef uint32_t slot
-    cdef Node node
+    cdef const Node* node = &context.node
     if depth > cells.max_depth or older == BREAK:
         return False
     if context.place.leaf:
@@ -155,15 +151,14 @@ cdef inline bint descend(
         child[0] = context[0]
         follow_leaf(cells, child)
         return True
-    node_of(cells, context, &node)
     slot = find(&node.children, older, key_bytes)
     if slot < node.children.slots:
         return open_context(
-            cells, child_place(cells, context.place.address, &node, slot, key_bytes), depth, child
+            cells, child_place(cells, context.place.address, node, slot, key_bytes), depth, child
         )
     slot = find(&node.leaves, older, key_bytes)
     return slot < node.leaves.slots and open_context(
-        cells, leaf_place(cells, &node, slot, depth), depth, child
+        cells, leaf_place(cells, node, slot, depth), depth, child
     )
 
 
@@ -171,10 +166,9 @@ cdef inline void prefetch_entry(
     const Cells* cells, const Context* context, symbol_t symbol, bint of_child
 ) noexcept nogil:
     """Asks for the memory that looking for a record, or for a child, will read."""
-    cdef Node node
+    cdef const Node* node = &context.node
     if context.place.leaf:
         return
-    node_of(cells, context, &node)
     cdef const Table* table = &node.children if of_child else &node.records
     cdef uint64_t home = home_slot(symbol, table.slots)
     prefetch(table.keys + home * cells.layout.key_bytes)
@@ -186,13 +180,12 @@ cdef inline void prefetch_child(
     const Cells* cells, const Context* context, symbol_t older
 ) noexcept nogil:
     """Asks for a node's child, without waiting for it."""
-    cdef Node node
+    cdef const Node* node = &context.node
     cdef int key_bytes = cells.layout.key_bytes
-    node_of(cells, context, &node)
     cdef uint32_t slot = find(&node.children, older, key_bytes)
     cdef uint64_t address = cells.size
     if slot < node.children.slots:
-        address = child_place(cells, context.place.address, &node, slot, key_bytes).address
+        address = child_place(cells, context.place.address, node, slot, key_bytes).address
     if address < cells.size:
         prefetch(cells.data + address)
         prefetch(cells.data + address + 64)
@@ -202,14 +195,13 @@ cdef inline bint find_own(
     const Cells* cells, const Context* context, symbol_t symbol, double* own
 ) noexcept nogil:
     """Whether a context has a record of a symbol. If so, sets `own`."""
-    cdef Node node
+    cdef const Node* node = &context.node
     if context.place.leaf:
         own[0] = context.own
         return context.only == symbol
-    node_of(cells, context, &node)
     cdef uint32_t slot = find(&node.records, symbol, cells.layout.key_bytes)
     if slot < node.records.slots:
-        own[0] = own_at(cells, &node, slot, cells.layout.key_bytes)
+        own[0] = own_at(cells, node, slot, cells.layout.key_bytes)
     return slot < node.records.slots
 
 
@@ -217,12 +209,10 @@ cdef inline void start_cursor(
     const Cells* cells, const Context* context, Cursor* cursor
 ) noexcept nogil:
     cursor.cells, cursor.context, cursor.slot = cells, context, 0
-    if context.place.leaf == 0:
-        node_of(cells, context, &cursor.node)
 
 
 cdef inline uint64_t most_records(const Cursor* cursor) noexcept nogil:
-    return 1 if cursor.context.place.leaf else cursor.node.records.slots
+    return 1 if cursor.context.place.leaf else cursor.context.node.records.slots
 
 
 cdef inline uint64_t most_children(const Cursor* cursor) noexcept nogil:
@@ -230,20 +220,21 @@ cdef inline uint64_t most_children(const Cursor* cursor) noexcept nogil:
         return 0
     if cursor.context.place.leaf:
         return 1
-    return <uint64_t>cursor.node.children.slots + cursor.node.leaves.slots
+    return <uint64_t>cursor.context.node.children.slots + cursor.context.node.leaves.slots
 
 
 cdef inline bint next_record(Cursor* cursor, symbol_t* symbol, double* own) noexcept nogil:
     cdef int key_bytes = cursor.cells.layout.key_bytes
+    cdef const Node* node = &cursor.context.node
     if cursor.context.place.leaf:
         symbol[0], own[0] = cursor.context.only, cursor.context.own
         cursor.slot += 1
         return cursor.slot == 1
-    while cursor.slot < cursor.node.records.slots:
-        symbol[0] = <symbol_t>load(cursor.node.records.keys + cursor.slot * key_bytes, key_bytes)
+    while cursor.slot < node.records.slots:
+        symbol[0] = <symbol_t>load(node.records.keys + cursor.slot * key_bytes, key_bytes)
         cursor.slot += 1
         if symbol[0] < cursor.cells.symbols:
-            own[0] = own_at(cursor.cells, &cursor.node, <uint32_t>cursor.slot - 1, key_bytes)
+            own[0] = own_at(cursor.cells, node, <uint32_t>cursor.slot - 1, key_bytes)
             return True
     return False
 
@@ -251,7 +242,7 @@ cdef inline bint next_record(Cursor* cursor, symbol_t* symbol, double* own) noex
 cdef inline bint next_child(Cursor* cursor, symbol_t* older, Place* place) noexcept nogil:
     """Gives the nodes and then the leaves, without reading them."""
     cdef const Cells* cells = cursor.cells
-    cdef const Node* node = &cursor.node
+    cdef const Node* node = &cursor.context.node
     cdef int key_bytes = cells.layout.key_bytes
     cdef uint64_t slot
     while cursor.slot < most_children(cursor):
@@ -288,11 +279,11 @@ cdef inline uint64_t occurrences(const Cursor* cursor, bint of_record) noexcept 
     """How often training saw the context, or its latest record. Zero where that is not kept."""
     if cursor.context.place.leaf or not cursor.cells.layout.tallied:
         return cursor.context.place.leaf > 0
-    cdef const uint8_t* at = table_end(&cursor.node.leaves, cursor.cells.layout.key_bytes)
+    cdef const uint8_t* at = table_end(&cursor.context.node.leaves, cursor.cells.layout.key_bytes)
     cdef uint64_t count, tagged = next_number(cursor.cells, &at)  # the low bit: another follows
     if not of_record:
         return tagged >> 1
-    for _ in range(cursor.node.records.slots):
+    for _ in range(cursor.context.node.records.slots):
         if not tagged & 1:
             break
         tagged = next_number(cursor.cells, &at)

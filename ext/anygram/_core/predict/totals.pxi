@@ -12,8 +12,8 @@ cdef inline double own_total(const Cells* cells, const Context* context) noexcep
     cdef symbol_t symbol
     cdef double own, total = 0
     start_cursor(cells, context, &cursor)
-    if context.place.leaf == 0 and cursor.node.records.slots > WINDOW:
-        return block_total(cells, &cursor.node, total_count(cursor.node.records.slots) - 1)
+    if context.place.leaf == 0 and context.node.records.slots > WINDOW:
+        return block_total(cells, &context.node, total_count(context.node.records.slots) - 1)
     while next_record(&cursor, &symbol, &own):
         total += own
     return total
@@ -28,14 +28,14 @@ cdef inline symbol_t own_symbol(
     cdef double own
     cdef uint32_t block = 0, blocks, half
     start_cursor(cells, context, &cursor)
-    blocks = 0 if context.place.leaf else total_count(cursor.node.records.slots)
+    blocks = 0 if context.place.leaf else total_count(context.node.records.slots)
     while blocks > 1:  # `count_up_to` cannot read these floats, which may lie at any address
         half = blocks // 2
-        block += half * (block_total(cells, &cursor.node, block + half - 1) <= level)
+        block += half * (block_total(cells, &context.node, block + half - 1) <= level)
         blocks -= half
     if block:
         cursor.slot = block * BLOCK
-        level -= block_total(cells, &cursor.node, block - 1)
+        level -= block_total(cells, &context.node, block - 1)
     while next_record(&cursor, &symbol, &own):
         level -= own
         if level < 0:
@@ -52,9 +52,9 @@ cdef int heavy_records(
     cdef double own, before = 0, after
     cdef uint32_t block, blocks
     start_cursor(cells, context, &cursor)
-    blocks = 0 if context.place.leaf else total_count(cursor.node.records.slots)
+    blocks = 0 if context.place.leaf else total_count(context.node.records.slots)
     for block in range(max(blocks, 1U)):
-        after = block_total(cells, &cursor.node, block) if blocks else INFINITY
+        after = block_total(cells, &context.node, block) if blocks else INFINITY
         cursor.slot = block * BLOCK
         while after * (1 + 2e-7) - before >= least and cursor.slot < (block + 1ULL) * BLOCK:
             if not next_record(&cursor, &symbol, &own):
