@@ -2,12 +2,13 @@
 
 import csv
 import io
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import product
 
 import numpy as np
 import pytest
 from reference import context_tree
+from scipy.special import gammaln, logsumexp
 
 import anygram as ag
 
@@ -121,3 +122,29 @@ def test_plots_mark_unknown_symbols_and_ends_and_name_notes():
     names = [tick.get_text() for tick in axes.get_xticklabels()]
     assert (names[0], names[1][-1], names[2:]) == ("C4", "*", ["¶", "D4", "¶"])
     assert [line.get_xdata()[0] for line in axes.lines] == [2.5]
+
+
+@pytest.mark.parametrize("order", [1, 3])
+def test_pruning_does_not_sway_the_order_of_a_sparse_chain(order):
+    text = context_tree.chain(20, order, 0, 100_000, False)[0]
+    assert ag.train([text], unit="char").contexts().chain().order == order
+
+
+@pytest.mark.parametrize("count", [30, 20_000])  # one shard, and several
+def test_the_evidence_for_each_order_is_the_marginal_likelihood(count):
+    rng = np.random.default_rng(0)
+    lines = ["".join(rng.choice(list("aabc"), size)) for size in rng.integers(1, 9, count)]
+    pseudo, wanted = np.array([1 / 64, 1 / 16, 1 / 4, 1]), []
+    for order in range(4):
+        rows = defaultdict(Counter)
+        for line in (f"^{line}$" for line in lines):
+            for i in range(1, len(line)):
+                rows[line[max(i - order, 0) : i]][line[i]] += 1
+        logs = sum(
+            gammaln(4 * pseudo) - gammaln(4 * pseudo + row.total())
+            + sum(gammaln(pseudo + n) - gammaln(pseudo) for n in row.values())
+            for row in rows.values()
+        )  # fmt: skip
+        wanted.append(logsumexp(logs))
+    found = ag.KneserNey.train(lines, 4, unit="char").settings["order_evidence"]
+    assert np.diff(found) == pytest.approx(np.diff(wanted), abs=0.01)

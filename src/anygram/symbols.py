@@ -12,6 +12,7 @@ MAX_VOCABULARY = BREAK - 1
 MAX_CONTEXT = 255
 SURE_LEVELS = 8  # a tree with no fixed order indexes every context up to one longer than this
 MAX_ORDER = 64
+MAX_CHAIN_ORDER, MAX_CHAIN_SYMBOLS = 12, 256  # of a text that is described as one Markov chain
 MAX_TOKENS = (1 << 31) - 1
 
 if TYPE_CHECKING:

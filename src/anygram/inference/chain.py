@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
@@ -11,13 +10,10 @@ from anygram._core.predict.levels import Level
 from anygram._core.predict.tree import Tree
 from anygram.corpus import Vocabulary
 from anygram.errors import OptionError, check_integer
-from anygram.symbols import END, START, Array, Floats, Ids
+from anygram.symbols import END, MAX_CHAIN_ORDER, MAX_CHAIN_SYMBOLS, START, Array, Floats, Ids
 
-ALPHABET = 256  # the most symbols
-LONGEST = 12  # order
 CELLS = 1 << 21  # counts at one order
-PSEUDO_COUNTS = (1 / 64, 1 / 16, 1 / 4, 1)  # from nearly certain rows to flat ones
-COVERED = 0.8  # of the tokens, whose contexts the tree must hold for an order to be judged
+COVERED = 0.8  # of the tokens, whose contexts the tree must hold for a transition matrix
 TRACE = 0.1  # a smaller count is no occurrence, but the remainder of sharing out
 STEPS = 1 << 26  # transitions followed on the way to the stationary distribution
 
@@ -47,14 +43,18 @@ class Chain:
         return f"<Chain of order {self.order}, with {len(self.states):,} states>"
 
 
-def chain(tree: Tree, vocabulary: Vocabulary, order: int | None = None) -> Chain:
-    """The chain of an order, by default the likeliest."""
+def chain(
+    tree: Tree, vocabulary: Vocabulary, evidence: Sequence[float], order: int | None = None
+) -> Chain:
+    """The chain of an order, by default the likeliest. `evidence` has each one's log likelihood."""
     if not is_small(vocabulary):
         raise OptionError(
-            f"a transition matrix is for up to {ALPHABET} symbols, and this model has"
+            f"a transition matrix is for up to {MAX_CHAIN_SYMBOLS} symbols, and this model has"
             f" {len(vocabulary) - 3:,}; see its contexts instead"
         )
-    words, tables, parents = zip(*_levels(tree), strict=True)
+    if not evidence:
+        raise OptionError("this model keeps no evidence of its text's order; train it again")
+    words, tables = zip(*_levels(tree), strict=True)
     totals = tables[0][0].copy()
     totals[END] = 0
     alphabet = np.array(
@@ -62,7 +62,8 @@ def chain(tree: Tree, vocabulary: Vocabulary, order: int | None = None) -> Chain
     )
     if len(alphabet) == 0:
         raise OptionError("the model has seen no symbol; train it on more text")
-    posterior = _posterior([table[:, [*alphabet, END]] for table in tables], parents)
+    logs = np.array(evidence[: len(tables)])
+    posterior = np.exp(logs - np.logaddexp.reduce(logs))
     order = int(posterior.argmax()) if order is None else order
     order = check_integer("order", order, 0, len(tables) - 1)
 
@@ -88,53 +89,20 @@ def chain(tree: Tree, vocabulary: Vocabulary, order: int | None = None) -> Chain
 
 
 def is_small(vocabulary: Vocabulary) -> bool:
-    return len(vocabulary) - 3 <= ALPHABET
+    return len(vocabulary) - 3 <= MAX_CHAIN_SYMBOLS
 
 
-def _levels(tree: Tree) -> Iterator[tuple[Ids, Floats, Ids]]:
-    """For each order that the tree can judge: the contexts, their successors, and their parents."""
-    level, parents = Level(tree), np.zeros(0, np.uint32)
+def _levels(tree: Tree) -> Iterator[tuple[Ids, Floats]]:
+    """For each order that the tree covers: the contexts, and their successors."""
+    level = Level(tree)
     tokens, opening = level.summary()[1].sum(), 0
-    for order in range(min(LONGEST, int(62 / np.log2(tree.size)) - 1) + 1):
+    for order in range(min(MAX_CHAIN_ORDER, int(62 / np.log2(tree.size)) - 1) + 1):
         counts = level.summary()[1]
-        # Pruning keeps the contexts that look telling, so what it leaves would flatter an order.
         if not 0 < len(level) * tree.size <= CELLS or counts.sum() + opening < COVERED * tokens:
             return
-        yield level.words, successors.counts(tree, level.words), parents
+        yield level.words, successors.counts(tree, level.words)
         opening += counts[level.words[:, 0] == START].sum() if order else 0
-        level, parents = level.below()
-
-
-def _posterior(tables: list[Floats], parents: Sequence[Ids]) -> Floats:
-    """Under equal priors, with each row drawn from a Dirichlet (Strelioff et al. 2007).
-
-    Every order must explain the same tokens, so those with no longer context, at an opening or
-    where the tree was pruned, stay with the one that they have.
-    """
-    evidence, stayed = _evidence(tables[0]), np.zeros(len(PSEUDO_COUNTS))
-    logs = [evidence.sum(axis=0)]
-    for order, (shorter, table) in enumerate(pairwise(tables), 1):
-        rest, sizes = shorter.copy(), shorter.sum(axis=1)
-        np.subtract.at(rest, parents[order], table)
-        # They bear their share of their row's evidence, and what their own symbols cost beyond it.
-        shares = rest.sum(axis=1) / np.maximum(sizes, 1)
-        chances = (shorter + 0.5) / (shorter + 0.5).sum(axis=1, keepdims=True)
-        stayed += shares @ evidence + np.sum((rest - shares[:, None] * shorter) * np.log(chances))
-        evidence = _evidence(table)
-        logs.append(stayed + evidence.sum(axis=0))
-    weights = np.exp(np.array(logs) - np.max(logs)).sum(axis=1)
-    return np.asarray(weights / weights.sum())
-
-
-def _evidence(table: Floats) -> Floats:
-    """The log marginal likelihood of each row of counts, for each pseudo-count."""
-    from scipy.special import gammaln
-
-    pseudo, (rows, columns) = np.array(PSEUDO_COUNTS), np.nonzero(table)
-    wholes = pseudo * table.shape[1]
-    logs = gammaln(wholes) - gammaln(wholes + table.sum(axis=1, keepdims=True))
-    np.add.at(logs, rows, gammaln(pseudo + table[rows, columns, None]) - gammaln(pseudo))
-    return np.asarray(logs)
+        level, _ = level.below()
 
 
 def _occupancy(transitions: Floats, keys: Array, following: Array, start: Floats) -> Floats:

@@ -36,8 +36,10 @@ class Context(NamedTuple):
 class Contexts(Sequence[Context]):
     """A suffix tree, depth first: each context is followed by those that extend it backwards."""
 
-    def __init__(self, tree: Tree, tokenizer: Tokenizer, rows: list[Context]) -> None:
-        self._tree, self._tokenizer, self._rows = tree, tokenizer, rows
+    def __init__(
+        self, tree: Tree, tokenizer: Tokenizer, rows: list[Context], evidence: Sequence[float]
+    ) -> None:
+        self._tree, self._tokenizer, self._rows, self._evidence = tree, tokenizer, rows, evidence
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -70,7 +72,7 @@ class Contexts(Sequence[Context]):
 
     def chain(self, order: int | None = None) -> Chain:
         """For a small alphabet: the posterior over the order, and the likeliest one's chain."""
-        return chain(self._tree, self._tokenizer.vocabulary, order)
+        return chain(self._tree, self._tokenizer.vocabulary, self._evidence, order)
 
     def matrix(self, order: int | None = None) -> dict[str, Array]:
         """That chain as columns: a row for each state, and `p(x)` for each symbol x."""
@@ -86,6 +88,7 @@ def contexts(
     tokenizer: Tokenizer,
     top: int = 100,
     *,
+    evidence: Sequence[float],
     suffix: Any = "",
     successors: int = 3,
     min_count: int = 2,
@@ -127,7 +130,8 @@ def contexts(
                 after = tuple(zip(tokenizer.vocabulary.symbols(best), shares, strict=True))
                 text = joined(tokenizer, symbols)
                 rows[symbols] = Context(text, count, float(level.stops[i]), after, symbols)
-    return Contexts(tree, tokenizer, [rows[key] for key in sorted(paths, key=paths.__getitem__)])
+    listed = [rows[key] for key in sorted(paths, key=paths.__getitem__)]
+    return Contexts(tree, tokenizer, listed, evidence)
 
 
 class _Reached(NamedTuple):

@@ -283,7 +283,7 @@ class Model(Generating):
         from anygram.inference.contexts import contexts
 
         return contexts(
-            self.predictor, self.tokenizer, top,
+            self.predictor, self.tokenizer, top, evidence=self.settings.get("order_evidence", ()),
             suffix=suffix, successors=successors, min_count=min_count,
         )  # fmt: skip
 

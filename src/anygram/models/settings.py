@@ -2,7 +2,7 @@
 
 from typing import Any, NotRequired, TypedDict
 
-INTERNAL = ("tree", "gate")  # how arrays are laid out or weighed, which tells a user nothing
+INTERNAL = ("tree", "gate", "order_evidence")  # which would tell a user nothing as they stand
 
 
 class TreeSettings(TypedDict):
@@ -12,6 +12,7 @@ class TreeSettings(TypedDict):
     tree: dict[str, Any]  # the fields of its `Shape`
     tokens: NotRequired[int]  # that it learned
     ngrams: NotRequired[list[int]]  # at each order
+    order_evidence: NotRequired[list[float]]  # for a small alphabet: see chain_order.py
     base_weight: NotRequired[float]  # of the part that its first level backs off to
     gate: NotRequired[list[Any]]
     weights: NotRequired[list[float]]  # of the models that were merged into it

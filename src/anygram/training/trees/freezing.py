@@ -8,7 +8,18 @@ import numpy as np
 from anygram._core.train import freezing
 from anygram.formats.mapped import FileArray, drop_pages, opened
 from anygram.formats.tree import PADDING, Frozen, Shape
-from anygram.symbols import BREAK, MAX_CONTEXT, START, SURE_LEVELS, Array, Floats, Ids
+from anygram.symbols import (
+    BREAK,
+    MAX_CHAIN_SYMBOLS,
+    MAX_CONTEXT,
+    RESERVED,
+    START,
+    SURE_LEVELS,
+    Array,
+    Floats,
+    Ids,
+)
+from anygram.training.trees.chain_order import order_evidence
 from anygram.training.trees.forest import ROUTED_AT_ONCE, Forest
 from anygram.training.trees.shard import Shard
 
@@ -60,6 +71,8 @@ def freeze(forest: Forest, estimate: Estimate, selection: Selection = Selection(
     order, job = _order(forest, estimate, selection), forest.job
     ngrams = np.zeros(MAX_CONTEXT + 1, np.int64)
     last: list[_Part] = []
+    small = forest.text.size - len(RESERVED) <= MAX_CHAIN_SYMBOLS
+    evidence = {"order_evidence": order_evidence(forest)} if small else {}
 
     def pieces() -> Iterator[Array]:
         homes, grafts, origin = [], [], 0
@@ -88,6 +101,7 @@ def freeze(forest: Forest, estimate: Estimate, selection: Selection = Selection(
         "tokens": forest.tokens,
         "ngrams": ngrams[: forest.order or len(np.trim_zeros(ngrams, "b"))].tolist(),
         "tree": order.shape._replace(root=int(last[0].grafts[0, 1]))._asdict(),
+        **evidence,
     }
     hyper = estimate.hyper[: forest.max_depth + 1].copy()
     arrays = {"cells": cells, "unigram": last[0].unigram, "hyperparameters": hyper}
