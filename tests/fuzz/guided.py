@@ -3,7 +3,7 @@
     python tests/fuzz/guided.py PARSER FOLDER -max_total_time=1200
     python tests/fuzz/guided.py PARSER FILE
 
-PARSER is model, binary, arpa, text, biology, midi or table. Anything but a result or an
+PARSER is model, binary, arpa, text, biology, midi, table or workbook. Anything but a result or an
 AnygramError is a failure, as is a hang. FOLDER collects the inputs that reach new code, and the
 first input of each failure is put beside it, to be replayed as FILE, which leaves what anygram
 was given in FILE-files. `sanitised` takes the same arguments, and covers the kernels too.

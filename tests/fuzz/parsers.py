@@ -1,9 +1,12 @@
 """For each parser, the inputs to start from and what to do with one."""
 
+import datetime
 import gzip
 import io
 import random
+import zipfile
 import zlib
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -63,6 +66,37 @@ class Tables(Corpora):
             ag.score_file(self.model, path, output, on_malformed=options.get("on_malformed"))
         else:
             super().take(path, options)
+
+
+class Workbooks(Tables):
+    """The input takes the place of one file inside a workbook, which no checksum then guards."""
+
+    def __init__(self, *options):
+        parts = "worksheets/sheet1.xml", "sharedStrings.xml", "workbook.xml", "styles.xml"
+        self.ways = [(f"xl/{part}", each) for part in parts for each in options]
+
+    @cached_property
+    def parts(self):
+        import xlsxwriter
+
+        with xlsxwriter.Workbook(file := io.BytesIO(), {"default_date_format": "d/m/y"}) as book:
+            sheet, day = book.add_worksheet(), datetime.datetime(2020, 1, 2, 3)
+            rows = ["id", "n", "text", "day"], [7, 2, "the cat", day], [7, 1.5, True, "=1/0"]
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row)
+            sheet.merge_range("A4:A5", 8)
+        with zipfile.ZipFile(file) as book:
+            return {name: book.read(name) for name in book.namelist()}
+
+    def samples(self):
+        return [bytes([number]) + self.parts[name] for number, (name, _) in enumerate(self.ways)]
+
+    def __call__(self, data, folder):
+        changed, options = self.ways[sum(data[:1]) % len(self.ways)]
+        with zipfile.ZipFile(path := folder / "input.xlsx", "w") as book:
+            for name, content in (self.parts | {changed: data[1:]}).items():
+                book.writestr(name, content)
+        self.take(path, options)
 
 
 class Models:
@@ -133,6 +167,7 @@ PARSERS = {
         *(("mid", TUNE, options) for options in ({}, {"track": 1}, {"intervals": True})),
         ("mid", TUNE, {"durations": True}),
     ),
+    "workbook": Workbooks({"field": "text"}, EVENTS, {"output": "xlsx"}, {"output": "csv"}),
     "table": Tables(
         *(
             (suffix, sample, options)

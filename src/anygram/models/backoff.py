@@ -24,7 +24,7 @@ class Backoff(TreeModel):
         threads: int | None = None,
         recorded: Mapping[str, Any] | None = None,
     ) -> Self:
-        """The model that scores as the tables say. `recorded` joins its settings."""
+        """The model of some tables, whose list it empties. `recorded` joins its settings."""
         frozen = freeze(tables, threads)
         return cls(tokenizer, {**(recorded or {}), **frozen.settings}, frozen.arrays)
 

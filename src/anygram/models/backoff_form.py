@@ -9,9 +9,10 @@ import numpy as np
 from anygram._core.predict import bare
 from anygram.errors import OptionError, check_integer
 from anygram.models.base import Model
+from anygram.ngrams.index import Index
 from anygram.ngrams.listing import census, list_tables, list_tree, spill_tree
 from anygram.ngrams.spilled import Spill
-from anygram.ngrams.tables import Index, Tables, columns, logarithmic, normalise, rows_of
+from anygram.ngrams.tables import Tables, columns, logarithmic, normalise, rows_of
 from anygram.ngrams.unseen import unseen_ngrams
 from anygram.parallel import thread_map
 from anygram.symbols import BREAK, MAX_CONTEXT, MAX_ORDER, START, Array, Ids
@@ -81,7 +82,7 @@ def backoff_form(
     tables[0].probability[START] = -99
     for level in range(1, order):
         _copy_probabilities(model, tables, level, threads)
-    normalise(tables, scratch)
+    normalise(tables, threads, scratch)
     return BackoffForm(tables, False, scratch is not None)
 
 

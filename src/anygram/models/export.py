@@ -90,7 +90,7 @@ def export(
             tuple(table.size for table in tables), exact and not respelled, respelled=respelled
         )
         if text is not None:
-            written = model if exact else Backoff.from_tables(model.tokenizer, tables, threads)
+            written = model if exact else Backoff.from_tables(model.tokenizer, [*tables], threads)
             before, after = (each.perplexity(text, threads=threads) for each in (model, written))
             result = result._replace(model_perplexity=before, arpa_perplexity=after)
         for lines in arpa_writing.lines(tables, spellings, threads, is_sorted):

@@ -3,10 +3,11 @@
 import os
 import re
 import warnings
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
+from functools import partial
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,7 +17,8 @@ from anygram.corpus import Vocabulary, open_binary, text_chunks
 from anygram.errors import FormatError, InputError, InputWarning
 from anygram.formats import kenlm, native
 from anygram.formats.files import FileName, display_name
-from anygram.ngrams.tables import Index, Tables, fill_blanks
+from anygram.ngrams.index import Batch, Finder, Index
+from anygram.ngrams.tables import Tables, fill_blanks
 from anygram.parallel import thread_map
 from anygram.symbols import END, MAX_ORDER, RESERVED, START, UNKNOWN, Array, Ids
 
@@ -31,6 +33,8 @@ _FAULTS = {
     Fault.STRANGER: "a word is not among the unigrams",
     Fault.BACKOFF: "the words must be followed by one back-off weight or by nothing",
 }
+
+Found = TypeVar("Found")
 
 
 class _Block(NamedTuple):
@@ -107,19 +111,20 @@ class _Reader:
     def read(self) -> tuple[Vocabulary, Tables]:
         counts = self.header()
         self.expect(rb"\1-grams:")
-        unigrams = list(self.section(1, counts[0]))
+        unigrams = [block for block, _ in self.section(1, counts[0], lambda words: None)]
         vocabulary, ids, index = self.start(unigrams, len(counts))
         for level, count in enumerate(counts[1:], 1):
             heading = rb"\%d-grams:" % (level + 1)
             if count == 0 and self.peek().lower() != heading:
                 continue
             self.expect(heading)
-            for block in self.section(level + 1, count):
+            find = partial(_batch, index.finder(), ids)
+            for block, batch in self.section(level + 1, count, find):
                 first = index.sizes[level]
                 # The header is believed only as far as the n-grams already read bear it out.
                 if count <= 8 * sum(index.sizes):
-                    index.reserve(level, count)
-                rows = index.add(block.words if ids is None else ids[block.words])
+                    index.reserve(level, count, self.threads)
+                rows = index.add_batch(batch)[1]
                 if index.sizes[level] - first < len(rows):
                     block = self.without_repeats(block, rows, first)
                 table = index[level]
@@ -166,10 +171,15 @@ class _Reader:
             table.probability[END] = table.probability[UNKNOWN]
         return vocabulary, ids, index
 
-    def section(self, order: int, count: int) -> Iterator[_Block]:
-        """Parses the lines up to the next marker, and checks their number against the header."""
+    def section(
+        self, order: int, count: int, find: Callable[[Ids], Found]
+    ) -> Iterator[tuple[_Block, Found]]:
+        """Parses the lines up to the next marker, and checks their number against the header.
 
-        def work(item: tuple[bytes, int, int]) -> tuple[_Block, int, int]:
+        The thread that parses a block gives its words to `find`.
+        """
+
+        def work(item: tuple[bytes, int, int]) -> tuple[_Block, Found, int, int]:
             text, first, size = item
             words, probability, backoff, lines, listed, capitals, fault, line = parse(
                 text, order, size, self.lexicon
@@ -185,11 +195,11 @@ class _Reader:
                     line = first + text.count(b"\n", 0, error.start)
                     raise self.error(line, "a word is not UTF-8", "convert it with iconv") from None
             block = _Block(words, probability, backoff, lines + np.int64(first))
-            return block, listed, 0 if capitals < 0 else first + capitals
+            return block, find(words), listed, 0 if capitals < 0 else first + capitals
 
         total = positives = 0
         threads = self.threads if order > 1 else 1
-        for block, listed, capitals in thread_map(work, self.body(), threads):
+        for block, found, listed, capitals in thread_map(work, self.body(), threads):
             total += listed
             if capitals:
                 self.slips.setdefault("<UNK> is read as <unk>", capitals)
@@ -198,7 +208,7 @@ class _Reader:
                 line, positives = int(block.lines[above.argmax()]), positives + int(above.sum())
                 self.slips.setdefault("a log probability above zero is read as zero", line)
                 block.probability[above] = 0
-            yield block
+            yield block, found
         if order == 1 and 2 * positives > total:
             raise self.error(line, "most unigrams are above zero, so these are not logarithms")
         if not self.peek():
@@ -253,6 +263,11 @@ class _Reader:
 
     def error(self, line: int, cause: str, remedy: str = "mend or rebuild the file") -> FormatError:
         return FormatError(f"{self.name}, line {line}: {cause}; {remedy}")
+
+
+def _batch(finder: Finder, ids: Ids | None, words: Ids) -> Batch:
+    words = words if ids is None else ids[words]
+    return finder.batch(words[:, :-1], slice(None), words[:, -1])
 
 
 def _shown(line: bytes) -> str:

@@ -84,7 +84,7 @@ def _sorted(table: Table, ranks: Ids, symbols: int) -> tuple[Ids, Ids, Ids]:
     def owners(starts: Ids) -> Ids:
         return np.repeat(np.arange(len(starts) - 1, dtype=np.uint32), np.diff(starts))
 
-    rows = np.arange(table.size, dtype=np.uint32)
-    starts, cells = group(table.word, symbols, ranks.take(table.context), rows)
-    starts, cells = group(cells[:, 0], len(ranks), owners(starts), cells[:, 1])
+    rows, ids = (np.arange(size, dtype=np.uint32) for size in (table.size, symbols))
+    starts, cells = group(table.word, ids, table.context, rows)[:2]
+    starts, cells = group(cells[:, 0], ranks, owners(starts), cells[:, 1])[:2]
     return owners(starts), cells[:, 0].copy(), cells[:, 1].copy()

@@ -1,14 +1,16 @@
 """From tables of n-grams to a tree whose records replace."""
 
+from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from anygram._core.predict.tabled import Tabled
 from anygram._core.text.ngrams import group
 from anygram.formats.tree import Frozen, Shape, finished, leaf_weights
-from anygram.ngrams.tables import Tables, linear
+from anygram.ngrams.tables import Table, Tables, linear
 from anygram.parallel import thread_map
 from anygram.symbols import START, Array, Ids
 
@@ -16,54 +18,80 @@ PIECES = 64  # of the tree, written side by side
 SAMPLED = 1 << 14  # contexts from which a depth's commonest back-off is found
 
 
+class _Depth(NamedTuple):
+    """The contexts of one length, as `Tabled` takes them."""
+
+    contexts: Ids  # rows of the oldest word and the bits of the log back-off
+    first_child: Ids  # among the next depth's contexts
+    first_record: Ids
+    records: Ids  # rows of a word and the bits of its log probability
+    leaf_backoff: float
+
+
 def freeze(tables: Tables, threads: int | None = None) -> Frozen:
-    """An n-gram, taken as a context, is a child of its suffix, and the key is its first word."""
-    first_words = [tables[0].word]
-    for table in tables[1:-1]:
-        first_words.append(first_words[-1].take(table.context))
-
-    def contexts_of(level: int) -> tuple[Any, ...]:
-        table, longer = tables[level], tables[level + 1]
-        records = group(longer.context, table.size, longer.word, longer.probability.view(np.uint32))
-        parents = keys = longer.word[:0]
-        if level + 2 < len(tables):
-            parents, keys = longer.suffix, first_words[level + 1]
-        children = group(parents, table.size, keys, np.arange(len(keys), dtype=np.uint32))
-        return children, records, table.backoff, _commonest_backoff(table.backoff, records[0])
-
-    levels = list(thread_map(contexts_of, range(len(tables) - 1), threads))
-    size, depth, tabled = tables[0].size, len(levels), Tabled(levels)
+    """The tree, which empties the list of tables so as to reuse their memory."""
+    unigrams, ngrams = tables[0], [table.size for table in tables]
+    levels = list(thread_map(_with_records, _depths(tables), threads))
+    size, depth, tabled = unigrams.size, len(levels), Tabled(levels)
+    backoffs = linear(np.nan_to_num([0, *(level.leaf_backoff for level in levels)]))
+    successors = levels[0].first_record if levels else np.zeros(1)  # running totals, by latest word
     shape = Shape.for_vocabulary(size)._replace(
         leaf_depth=depth,
         leaf_tail=depth,
         replaces=True,
-        start_log10=max(float(tables[0].probability[START]), -99.0),
+        start_log10=max(float(unigrams.probability[START]), -99.0),
     )
 
-    def write(span: tuple[int, int]) -> tuple[Array, Array]:
-        writer = shape.writer()
-        tabled.write(writer, *span)
-        return writer.finish()
-
-    successors = levels[0][1][0] if levels else np.zeros(1)  # running totals, by latest word
     cuts = np.unique([0, *successors.searchsorted(np.linspace(0, successors[-1], PIECES)), size])
     parts, children, origin = [], [], 0
-    for cells, orphans in thread_map(write, pairwise(cuts.tolist()), threads):
+    for cells, orphans in thread_map(partial(_write, shape, tabled), pairwise(cuts.tolist()), threads):
         orphans[:, 1] += origin
         parts.append(cells)
         children.append(orphans)
         origin += len(cells)
+    del levels, tabled
     writer = shape.writer(origin=origin)
     writer.close_root(np.concatenate(children))
     shape, cells = finished(shape, writer, parts)
 
-    unigram = linear(tables[0].probability)
+    unigram = linear(unigrams.probability)
     unigram[START] = 0
-    backoffs = linear(np.nan_to_num([0, *(level[3] for level in levels)]))
     return Frozen(
-        {"order": len(tables), "ngrams": [table.size for table in tables], "tree": shape._asdict()},
+        {"order": len(ngrams), "ngrams": ngrams, "tree": shape._asdict()},
         {"cells": cells, "unigram": unigram, "hyperparameters": leaf_weights(backoffs)},
     )
+
+
+def _depths(tables: Tables) -> Iterator[tuple[Ids, Ids, Table, Ids]]:
+    """For each depth: its contexts, where their children start, the longer n-grams, and ranks.
+
+    An n-gram, taken as a context, is a child of its suffix, and the key is its first word. Contexts
+    are ranked by their parents' ranks, so that the writer reads each depth straight through.
+    """
+    table = tables.pop(0)
+    first_words = ranks = table.word
+    contexts = np.column_stack([table.word, table.backoff.view(np.uint32)])
+    while tables:
+        table = tables.pop(0)
+        count = table.size if tables else 0  # the longest n-grams are no contexts
+        first_words, backoffs = first_words.take(table.context[:count]), table.backoff[:count]
+        starts, *below = group(table.suffix[:count], ranks, first_words, backoffs.view(np.uint32))
+        yield contexts, starts, table, ranks
+        contexts, ranks = below
+
+
+def _with_records(depth: tuple[Ids, Ids, Table, Ids]) -> _Depth:
+    contexts, first_child, longer, ranks = depth
+    values = longer.probability.view(np.uint32)
+    first_record, records, _ = group(longer.context, ranks, longer.word, values)
+    leaf_backoff = _commonest_backoff(contexts[:, 1].view(np.float32), first_record)
+    return _Depth(contexts, first_child, first_record, records, leaf_backoff)
+
+
+def _write(shape: Shape, tabled: Tabled, span: tuple[int, int]) -> tuple[Array, Array]:
+    writer = shape.writer()
+    tabled.write(writer, *span)
+    return writer.finish()
 
 
 def _commonest_backoff(backoffs: Array, first_record: Ids) -> float:

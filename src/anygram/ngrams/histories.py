@@ -6,47 +6,41 @@ orders count distinct neighbours, not occurrences, and so underrate the commones
 
 import numpy as np
 
-from anygram._core.text.chain import Links
-from anygram.ngrams.tables import Tables, linear
-from anygram.symbols import END, START, Floats
+from anygram._core.text.chain import STATE, Links
+from anygram.ngrams.tables import Tables
+from anygram.symbols import END, START, Array
 
 LN10 = np.float32(np.log(10))
 SETTLING = 3  # steps of the chain, after those that it takes to reach the longest contexts
 
 
-def links_of(tables: Tables, level: int) -> Links:
-    return Links(tables[level].context, tables[level].suffix, tables[level - 1].size)
-
-
-def frequencies(tables: Tables) -> list[Floats]:
-    """For each n-gram of a normalised model, the share of all contexts that end in it.
+def settled(tables: Tables) -> list[Links]:
+    """Each order's links, whose contexts know the share of all contexts that end in them.
 
     The longest listed n-gram that ends the text so far is the state of a Markov chain, which this
-    runs from the unigram distribution until it has nearly settled.
+    runs from the unigram distribution until it has nearly settled. The model must be normalised.
     """
-    levels = range(len(tables) - 1, 0, -1)
-    links = {level: links_of(tables, level) for level in levels}
-    p = [np.exp(table.probability * LN10) for table in tables]
-    backoff = [np.exp(table.backoff * LN10) for table in tables[:-1]]
-    ends = [np.flatnonzero(table.word == END) for table in tables]
-    unigram = linear(tables[0].probability)
+    states = [np.zeros(table.size, STATE) for table in tables[:-1]]
+    links = []
+    for lower, table, state in zip(tables, tables[1:], states, strict=False):
+        state["backoff"] = probabilities(lower.backoff)
+        links.append(Links(table.context, table.suffix, probabilities(table.probability), state))
+    unigram = probabilities(tables[0].probability)
     unigram[START] = 0
-    states = [unigram.copy(), *(np.zeros(table.size) for table in tables[1:])]
-    spare = [np.zeros(table.size) for table in tables]
-    for step in range(len(tables) + SETTLING):
-        # Each level's states become what arrives there, and then what leaves by backing off.
+    words, steps = states[0], len(tables) + SETTLING
+    words["arriving"] = unigram
+    for step in range(steps):
         # What backs off from a context is barred from the words that the context lists.
-        for level in levels[max(len(levels) - step - 1, 0) :]:  # the higher are still empty
-            links[level].fall(states[level], states[level - 1])
-            links[level].rise(
-                p[level], spare[level], states[level - 1], backoff[level - 1], spare[level - 1]
-            )
-            states[level - 1] *= backoff[level - 1]
-        spare[0] = unigram * np.maximum(states[0].sum() - spare[0], 0)
-        states, spare = spare, states
-        for shares, rows, cleared in zip(states, ends, spare, strict=True):
-            states[0][START] += shares[rows].sum()
-            shares[rows] = cleared[:] = 0
-    for level in levels:
-        links[level].fall(states[level], states[level - 1])
-    return states
+        for level in reversed(range(min(step + 1, len(links)))):  # the higher are still empty
+            links[level].step([*states, None][level + 1], step == steps - 1)
+        leaving = (words["arriving"] * words["backoff"]).sum(dtype=float)
+        shares = words["fallen"] + unigram * np.maximum(leaving - words["barred"], 0)
+        shares[START], shares[END] = shares[START] + shares[END], 0
+        words["arriving"], words["fallen"], words["barred"] = shares, 0, 0
+    return links
+
+
+def probabilities(logarithms: Array) -> Array:
+    """Powers of ten, as float32."""
+    powers = logarithms * LN10
+    return np.exp(powers, out=powers)

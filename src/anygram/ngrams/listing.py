@@ -1,6 +1,7 @@
 """From a frozen tree to tables of n-grams."""
 
 from collections.abc import Collection, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +9,10 @@ import numpy as np
 from anygram._core.predict.levels import Level
 from anygram._core.predict.tree import Tree
 from anygram.formats.mapped import drop_pages
+from anygram.ngrams.index import Batch, Finder, Index
 from anygram.ngrams.spilled import Spill
 from anygram.ngrams.tables import (
     PIECE,
-    Index,
     Tables,
     backed_off,
     fill_blanks,
@@ -34,21 +35,35 @@ def list_tree(index: Index, tree: Tree, ids: Ids | None, threads: int | None) ->
     """
     order = len(index.sizes)
 
-    def work(piece: Level) -> tuple[Records, list[Level]]:
-        return _opened(tree, piece, ids, order)
+    def work(finder: Finder, piece: Level) -> tuple[Batch, Array, Array, list[tuple[Level, int]]]:
+        (contexts, backoff, owners, words, own), below = _opened(tree, piece, ids, order)
+        return finder.batch(contexts, owners, words), backoff, own, _with_room(below)
 
-    waiting = sliced(Level(tree).below()[0], PIECE // 64)
+    waiting = _with_room(sliced(Level(tree).below()[0], PIECE // 64))
     for level in range(1, order):
-        current, waiting, listed = waiting, [], 0
-        index.reserve(level, sum(map(len, current)) * 3 // 2)  # few contexts have two records
-        for (contexts, backoff, owners, words, own), below in thread_map(work, current, threads):
-            listed += len(words)
-            tree.check_room(max(listed, sum(map(len, waiting))))
-            rows = index.add(contexts)
-            index[level - 1].backoff[rows] = backoff
-            rows = index.extend(level, rows.take(owners), words)
+        room = sum(room for _, room in waiting)
+        tree.check_room(room)
+        index.reserve(level, index.sizes[level] + room, threads)
+        current, waiting, contexts = _drained(waiting), [], 0
+        find = partial(work, index.finder())
+        for batch, backoff, own, below in thread_map(find, current, threads):
+            context_rows, rows = index.add_batch(batch)
+            index[level - 1].backoff[context_rows] = backoff
             index[level].probability[rows] = own
             waiting += below
+            contexts += sum(len(piece) for piece, _ in below)
+            tree.check_room(contexts)
+
+
+def _with_room(pieces: list[Level]) -> list[tuple[Level, int]]:
+    return [(piece, piece.room()) for piece in pieces]
+
+
+def _drained(waiting: list[tuple[Level, int]]) -> Iterator[Level]:
+    """The pieces in order, each let go once it is used."""
+    waiting.reverse()
+    while waiting:
+        yield waiting.pop()[0]
 
 
 def spill_tree(spill: Spill, tree: Tree, ids: Ids | None, mapped: Collection[Array]) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from anygram.ngrams.histories import frequencies, links_of
+from anygram.ngrams.histories import probabilities, settled
 from anygram.ngrams.tables import TRACE, Tables, normalise, select
 from anygram.parallel import thread_map
 from anygram.symbols import Array
@@ -12,7 +12,7 @@ def pruned(
     tables: Tables, threshold: float | None, size: int | None, threads: int | None = None
 ) -> Tables:
     """The `size` n-grams that matter most, or else those worth `threshold`."""
-    normalise(tables)
+    normalise(tables, threads)
     worth = _worth(tables, threads)
     if size is None:
         kept = [values >= np.log1p(threshold or 0) for values in worth]
@@ -21,21 +21,16 @@ def pruned(
     tables = select(tables, kept)
     while tables[-1].size == 0:
         tables.pop()
-    normalise(tables)
+    normalise(tables, threads)
     return tables
 
 
 def _worth(tables: Tables, threads: int | None) -> list[Array]:
     """The nats lost by dropping each n-gram alone, or any longer one that needs it if more."""
-    histories = frequencies(tables)
-
-    def losses(level: int) -> Array:
-        lower, own = tables[level - 1], tables[level].probability
-        links = links_of(tables, level)
-        return links.losses(own, lower.probability, lower.backoff, histories[level - 1], TRACE)
-
+    links = settled(tables) if len(tables) > 1 else []
+    lower = [probabilities(tables[0].probability), *(each.probability for each in links)]
     worth = [np.full(tables[0].size, np.inf, np.float32)]
-    worth += thread_map(losses, range(1, len(tables)), threads)
+    worth += thread_map(lambda k: links[k].losses(lower[k], TRACE), range(len(links)), threads)
     for level in range(len(tables) - 1, 1, -1):
         for link in tables[level].context, tables[level].suffix:
             np.maximum.at(worth[level - 1], link, worth[level])

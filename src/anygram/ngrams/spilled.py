@@ -7,8 +7,9 @@ import numpy as np
 
 from anygram.errors import InputError
 from anygram.formats.mapped import drop_pages, nameless, written, zeros
+from anygram.ngrams.index import Index
 from anygram.ngrams.sorting import Pile
-from anygram.ngrams.tables import MAX_NGRAMS, Index, Table, Tables, pieces
+from anygram.ngrams.tables import MAX_NGRAMS, Table, Tables, pieces
 from anygram.symbols import Array, Ids
 
 

@@ -1,4 +1,4 @@
-"""Tables of n-grams, one for each order, and the index that gathers them."""
+"""Tables of n-grams, one for each order."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anygram._core.text.ngrams import enlarged, intern_pairs
-from anygram.errors import InputError
+from anygram._core.text.ngrams import add_at, step_back
 from anygram.formats.mapped import drop_pages, zeros
-from anygram.symbols import START, Array, Ids
+from anygram.parallel import thread_map
+from anygram.symbols import START, Array, Floats, Ids
 
 PIECE = 1 << 16  # n-grams handled at a time
 MAX_NGRAMS = 1 << 31  # of one order
@@ -34,85 +34,13 @@ class Table(NamedTuple):
 Tables = list[Table]  # tables[k] holds the n-grams of k + 1 words
 
 
-class Index:
-    """Gives each n-gram a row, and adds the prefixes and suffixes that it lacks.
-
-    A new row has a probability of NaN and a back-off of zero, until the caller sets them.
-    """
-
-    def __init__(self, symbols: int, order: int) -> None:
-        self.sizes = [symbols] + [0] * (order - 1)
-        self._columns = [_blank(size) for size in self.sizes]
-        self._slots = [np.zeros((1, 3), np.uint32) for _ in self.sizes]
-        self._columns[0].word[:] = np.arange(symbols)
-        self._columns[0].probability[:] = np.nan
-
-    def __getitem__(self, level: int) -> Table:
-        """Views of a table, good until the next addition."""
-        return Table(*(column[: self.sizes[level]] for column in self._columns[level]))
-
-    def tables(self) -> Tables:
-        return [self[level] for level in range(len(self.sizes))]
-
-    def add(self, words: Ids) -> Ids:
-        """The rows of n-grams given as a matrix of words."""
-        rows = words[:, 0]
-        for level in range(1, words.shape[1]):
-            rows = self.extend(level, rows, words[:, level])
-        return rows
-
-    def extend(self, level: int, contexts: Ids, words: Ids) -> Ids:
-        """The rows of n-grams given as a row of the level below and a last word."""
-        rows = np.empty(len(words), np.uint32)
-        first, start = self.sizes[level], 0
-        while True:
-            table, rest = self._columns[level], slice(start, None)
-            done, self.sizes[level] = intern_pairs(
-                self._slots[level], self.sizes[level], contexts[rest], words[rest],
-                table.context, table.word, rows[rest],
-            )  # fmt: skip
-            start += done
-            if start == len(words):
-                break
-            self.reserve(level, max(2 * table.size, 256))
-        new = slice(first, self.sizes[level])
-        if new.stop > first:
-            table.probability[new] = np.nan
-            suffixes = table.word[new]
-            if level > 1:
-                shorter = self._columns[level - 1].suffix.take(table.context[new])
-                suffixes = self.extend(level - 1, shorter, suffixes)
-            table.suffix[new] = suffixes
-        return rows
-
-    def reserve(self, level: int, size: int) -> None:
-        """Makes room for this many rows in all."""
-        if level == 0 or size <= self._columns[level].size:
-            return
-        if size > MAX_NGRAMS:
-            raise InputError(f"there are over {MAX_NGRAMS:,} {level + 1}-grams; prune the model")
-        larger = _blank(size)
-        for new, old in zip(larger, self[level], strict=True):
-            new[: len(old)] = old
-        self._columns[level] = larger
-        self._slots[level] = enlarged(self._slots[level], size + size // 2 + 1)
-
-
-def _blank(size: int) -> Table:
-    context, word, suffix = (np.zeros(size, np.uint32) for _ in range(3))
-    return Table(context, word, suffix, np.zeros(size, np.float32), np.zeros(size, np.float32))
-
-
 def columns(tables: Tables, level: int, rows: slice) -> Ids:
     """The words of some n-grams, with a row for each place in the n-gram."""
-    contexts = tables[level].context[rows]
-    words = np.empty((level + 1, len(contexts)), np.uint32)
-    words[level] = tables[level].word[rows]
+    lasts = tables[level].word[rows]
+    words = np.empty((level + 1, len(lasts)), np.uint32)
+    words[0], words[level] = tables[level].context[rows], lasts
     for below in range(level - 1, 0, -1):
-        words[below] = tables[below].word.take(contexts)
-        contexts = tables[below].context.take(contexts)
-    if level:
-        words[0] = contexts
+        step_back(words[0], tables[below].context, tables[below].word, words[below])
     return words
 
 
@@ -155,7 +83,21 @@ def fill_blanks(tables: Tables) -> None:
             tables[level].probability[blank] = backed_off(tables, level, blank)
 
 
-def normalise(tables: Tables, scratch: Path | None = None) -> None:
+def listed_sums(tables: Tables, level: int, threads: int | None, scratch: Path | None) -> Floats:
+    """For each context, what it gives to the words that it lists, and what the shorter one does."""
+    lower, table = tables[level - 1], tables[level]
+    sums = zeros(2 * lower.size, np.float64, scratch).reshape(-1, 2)
+
+    def work(rows: slice) -> tuple[Ids, Floats]:
+        both = np.stack([table.probability[rows], lower.probability.take(table.suffix[rows])])
+        return table.context[rows], linear(both)
+
+    for contexts, values in thread_map(work, rows_of(tables, level, sums), threads):
+        add_at(sums, contexts, values)
+    return sums
+
+
+def normalise(tables: Tables, threads: int | None = None, scratch: Path | None = None) -> None:
     """Sets the back-offs so that each context's probabilities sum to one.
 
     Listed probabilities are scaled only where no back-off could do it: where they leave nothing
@@ -165,25 +107,28 @@ def normalise(tables: Tables, scratch: Path | None = None) -> None:
     predicted = np.arange(len(unigrams)) != START
     unigrams[predicted] -= logarithmic(linear(unigrams[predicted]).sum())
     for level in range(1, len(tables)):
-        lower, table = tables[level - 1], tables[level]
-        sums = [zeros(lower.size, np.float64, scratch) for _ in range(2)]
-        for rows in rows_of(tables, level, *sums):
-            own, shorter = table.probability[rows], lower.probability.take(table.suffix[rows])
-            for total, logarithms in zip(sums, (own, shorter), strict=True):
-                np.add.at(total, table.context[rows], linear(logarithms))
-        scales, scaled = sums[0], False  # each context's sum gives way to its scale
-        for rows in rows_of(tables, level - 1, *sums):
-            listed, available = sums[0][rows], np.maximum(1 - sums[1][rows], 0)
-            stuck = (listed > 0) & ((listed > 1 - TRACE) | (available < TRACE))
-            left = np.where(stuck, np.minimum(available, TRACE), 1 - listed)
-            weight = np.divide(left, available, out=np.ones(len(left)), where=available >= TRACE)
-            lower.backoff[rows] = logarithmic(weight)
-            scales[rows] = np.divide(1 - left, listed, out=np.ones(len(left)), where=stuck)
-            scaled |= bool(stuck.any())
-        for rows in rows_of(tables, level, scales) if scaled else ():
-            table.probability[rows] += logarithmic(scales.take(table.context[rows]))
-    for rows in rows_of(tables, -1):
-        tables[-1].backoff[rows] = 0
+        _normalise_level(tables, level, threads, scratch)
+
+
+def _normalise_level(tables: Tables, level: int, threads: int | None, scratch: Path | None) -> None:
+    sums, table = listed_sums(tables, level, threads, scratch), tables[level]
+    scales = sums[:, 0]  # each context's sum gives way to its scale
+
+    def work(rows: slice) -> bool:
+        listed, available = sums[rows, 0].copy(), np.maximum(1 - sums[rows, 1], 0)
+        stuck = (listed > 0) & ((listed > 1 - TRACE) | (available < TRACE))
+        left = np.where(stuck, np.minimum(available, TRACE), 1 - listed)
+        weight = np.divide(left, available, out=np.ones(len(left)), where=available >= TRACE)
+        tables[level - 1].backoff[rows] = logarithmic(weight)
+        scales[rows] = np.divide(1 - left, listed, out=np.ones(len(left)), where=stuck)
+        return bool(stuck.any())
+
+    scaled = sum(thread_map(work, rows_of(tables, level - 1, sums), threads))
+    for rows in rows_of(tables, level, sums) if scaled else ():
+        table.probability[rows] += logarithmic(scales[table.context[rows]])
+    for rows in rows_of(tables, level) if level == len(tables) - 1 else ():
+        if table.backoff[rows].any():  # zeros that were never written take no memory
+            table.backoff[rows] = 0
 
 
 def select(tables: Tables, kept: list[Array]) -> Tables:

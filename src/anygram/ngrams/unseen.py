@@ -11,7 +11,8 @@ import numpy as np
 
 from anygram._core.predict.bare import Successors
 from anygram._core.predict.predictor import Predictor
-from anygram.ngrams.tables import Index, columns, rows_of
+from anygram.ngrams.index import Index
+from anygram.ngrams.tables import columns, rows_of
 from anygram.parallel import thread_map
 from anygram.symbols import BREAK, END, START, Array, Ids
 

@@ -33,6 +33,7 @@ cdef class Level:
     cdef readonly object words
     cdef const uint64_t[::1] places
     cdef int depth
+    cdef Py_ssize_t known_room
 
     def __init__(self, Tree tree not None):
         cdef Context root
@@ -75,14 +76,23 @@ cdef class Level:
                     count[i] = occurrences(&cursor, False)
         return stops, counts.view(np.int64)
 
-    def records(self):
-        """Each context's back-off, and each record's context, symbol and `own`."""
-        cdef Py_ssize_t i, used = 0, room = 0
+    def room(self):
+        """The number of records, or a little more."""
+        cdef Py_ssize_t i, room = 0
         cdef Context context
         cdef Cursor cursor
-        with nogil:
-            for i in range(self.places.shape[0]):
-                room += most_records(&cursor) if self.open(i, &context, &cursor) else 0
+        if self.known_room == 0:
+            with nogil:
+                for i in range(self.places.shape[0]):
+                    room += most_records(&cursor) if self.open(i, &context, &cursor) else 0
+            self.known_room = room
+        return self.known_room
+
+    def records(self):
+        """Each context's back-off, and each record's context, symbol and `own`."""
+        cdef Py_ssize_t i, used = 0, room = self.room()
+        cdef Context context
+        cdef Cursor cursor
         self.tree.check_room(room)
         weights, values = np.ones(len(self)), np.empty(room + 1)
         pairs = np.empty((2, room + 1), np.uint32)

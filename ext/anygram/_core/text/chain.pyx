@@ -1,6 +1,7 @@
 """Passes over one table of a back-off model. ngrams/histories.py explains the chain."""
 
-from libc.math cimport exp, log
+cimport cython
+from libc.math cimport log
 from libc.stdint cimport uint32_t
 
 import numpy as np
@@ -10,80 +11,88 @@ from anygram._core.common cimport prefetch
 cdef enum:
     AHEAD = 32  # how far before its turn a row's memory is asked for
 
-cdef double LN10 = 2.302585092994046
+cdef struct State:  # of an n-gram that is a context
+    float arriving  # its own share, and what backs off to it
+    float backoff
+    float fallen  # from longer contexts, in the step under way
+    float barred  # in that step: what backed off from contexts that list its last word
+
+STATE = np.dtype([(name, "f4") for name in ("arriving", "backoff", "fallen", "barred")])
 
 
+@cython.final
 cdef class Links:
-    """The rows, in the order below, of each n-gram's context and of its suffix."""
+    """The rows, in the order below, of each n-gram's context and suffix, and its probability."""
 
     cdef const uint32_t[::1] context, suffix
-    cdef Py_ssize_t size, lower
+    cdef readonly object probability
+    cdef const float[::1] p
+    cdef State[::1] lower
+    cdef Py_ssize_t size
 
-    def __init__(self, const uint32_t[::1] context, const uint32_t[::1] suffix, Py_ssize_t lower):
+    def __init__(
+        self, const uint32_t[::1] context, const uint32_t[::1] suffix, probability, State[::1] lower
+    ):
         self.context, self.suffix, self.size, self.lower = context, suffix, len(context), lower
-        if len(suffix) != self.size or self.size and max(np.max(context), np.max(suffix)) >= lower:
-            raise ValueError("a link is out of range")
-
-    cdef check(self, tuple own, tuple below):
-        if {len(a) for a in own} != {self.size} or {len(a) for a in below} != {self.lower}:
+        self.p = self.probability = probability
+        if not len(suffix) == len(probability) == self.size:
             raise ValueError("the arrays do not fit together")
+        if self.size and max(np.max(context), np.max(suffix)) >= len(lower):
+            raise ValueError("a link is out of range")
 
     cdef inline Py_ssize_t coming(self, Py_ssize_t i) noexcept nogil:
         return min(i + <Py_ssize_t>AHEAD, self.size - 1)
 
-    def fall(self, const double[::1] values, double[::1] sums):
-        """Adds each n-gram's value to its suffix's sum."""
-        cdef Py_ssize_t i
-        self.check((values,), (sums,))
-        with nogil:
-            for i in range(self.size):
-                prefetch(&sums[self.suffix[self.coming(i)]])
-                sums[self.suffix[i]] += values[i]
+    def step(self, State[::1] own, bint last):
+        """Moves what arrives at each context to its n-grams, and on from them to their suffixes.
 
-    def rise(
-        self, const float[::1] p, double[::1] states, const double[::1] arriving,
-        const float[::1] backoff, double[::1] barred,
-    ):
-        """Moves what arrives at each context to its n-grams.
-
-        `states` comes with what is barred from each n-gram, and leaves with its new share. What
-        backs off from a context is added to `barred` at the suffixes of its n-grams.
+        The longest n-grams have no `own`. In the `last` step all falls, and not just what backs off.
         """
         cdef Py_ssize_t i
-        cdef uint32_t context
-        self.check((p, states), (arriving, backoff, barred))
+        cdef const State* context
+        cdef State* suffix
+        cdef float share
+        cdef bint longest = own is None
+        if not longest and own.shape[0] != self.size:
+            raise ValueError("the arrays do not fit together")
         with nogil:
             for i in range(self.size):
-                prefetch(&barred[self.suffix[self.coming(i)]])
-                context = self.context[i]
-                states[i] = p[i] * max(arriving[context] - states[i], 0.0)
-                barred[self.suffix[i]] += arriving[context] * backoff[context]
+                prefetch(&self.lower[self.context[self.coming(i)]])
+                prefetch(&self.lower[self.suffix[self.coming(i)]])
+                context, suffix = &self.lower[self.context[i]], &self.lower[self.suffix[i]]
+                if longest:
+                    share = self.p[i] * context.arriving
+                else:
+                    share = own[i].fallen + self.p[i] * max(context.arriving - own[i].barred, 0)
+                    own[i] = State(share, own[i].backoff, 0, 0)
+                    share *= 1 if last else own[i].backoff
+                suffix.fallen += share
+                suffix.barred += context.arriving * context.backoff
 
-    def losses(
-        self, const float[::1] log_p, const float[::1] log_lower, const float[::1] log_backoff,
-        const double[::1] histories, double trace,
-    ):
-        """The nats lost by dropping each n-gram alone (Stolcke 1998). Logarithms are base 10."""
+    def losses(self, const float[::1] lower_p, double trace):
+        """The nats lost by dropping each n-gram alone (Stolcke 1998), once the chain has settled."""
         cdef Py_ssize_t i
-        cdef double p, shorter, left, available, weight, loss
-        cdef uint32_t context
-        self.check((log_p,), (log_lower, log_backoff, histories))
+        cdef double p, shorter, left, available, loss
+        cdef State* context
+        if lower_p.shape[0] != self.lower.shape[0]:
+            raise ValueError("the arrays do not fit together")
         result = np.empty(self.size, np.float32)
         cdef float[::1] out = result
-        cdef double[:, ::1] listed = np.zeros((self.lower, 2))
         with nogil:
+            for i in range(self.size):  # the two spare fields sum what each context lists
+                prefetch(&self.lower[self.context[self.coming(i)]])
+                prefetch(&lower_p[self.suffix[self.coming(i)]])
+                context, out[i] = &self.lower[self.context[i]], lower_p[self.suffix[i]]
+                context.fallen += self.p[i]
+                context.barred += out[i]
             for i in range(self.size):
-                prefetch(&log_lower[self.suffix[self.coming(i)]])
-                out[i] = log_lower[self.suffix[i]]
-                listed[self.context[i], 0] += exp(LN10 * log_p[i])
-                listed[self.context[i], 1] += exp(LN10 * out[i])
-            for i in range(self.size):
-                context, p, shorter = self.context[i], exp(LN10 * log_p[i]), exp(LN10 * out[i])
-                left, available = max(1 - listed[context, 0], 0.0), max(1 - listed[context, 1], 0.0)
-                # Without the n-gram, its mass joins what is left, under this log back-off weight.
-                weight = log((left + p) / (available + shorter))
-                loss = p * (LN10 * (<double>log_p[i] - out[i]) - weight) if p > 0 else 0
-                loss += left * (LN10 * log_backoff[context] - weight) if left > trace else 0
-                loss *= histories[context]
+                prefetch(&self.lower[self.context[self.coming(i)]])
+                context, p, shorter = &self.lower[self.context[i]], self.p[i], out[i] + 1e-100
+                left, available = max(1.0 - context.fallen, 0.0), max(1.0 - context.barred, 0.0)
+                # Without the n-gram, the back-off weight is (left + p) / (available + shorter).
+                loss = p * log(p * (available + shorter) / (shorter * (left + p))) if p > 0 else 0
+                if min(left, available) > trace:
+                    loss += left * log(left * (available + shorter) / (available * (left + p)))
+                loss *= context.arriving
                 out[i] = <float>loss if loss > 0 else 0
         return result

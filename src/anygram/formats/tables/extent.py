@@ -12,6 +12,7 @@ from anygram.errors import InputError
 MOST_EMPTY = 1 << 23  # cells, of some 50 bytes each, beyond EMPTY_A_CELL for each filled one
 EMPTY_A_CELL = 30
 _FILLED = re.compile(rb"""\sr=["']([A-Z]{1,3})(\d{1,10})["'][^<>]*(?<!/)>\s*<(?!/)""")
+_DAMAGE = zipfile.BadZipFile, zlib.error, LookupError, EOFError, RuntimeError, SyntaxError, ValueError
 
 
 def check_extents(stream: BinaryIO, source: str, sheets: list[str]) -> None:
@@ -26,7 +27,9 @@ def check_extents(stream: BinaryIO, source: str, sheets: list[str]) -> None:
                     link = "".join(v for key, v in sheet.items() if key.endswith("}id"))
                     with book.open(str(PurePosixPath("/xl", targets[link]))[1:]) as cells:
                         _check(cells, f"{source}: the sheet {sheet.get('name')!r}")
-    except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, RuntimeError, SyntaxError):
+    except InputError:
+        raise
+    except _DAMAGE:
         return
 
 
