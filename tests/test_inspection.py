@@ -178,13 +178,21 @@ def test_training_text_is_recognised(english, models):
 
 
 @pytest.mark.parametrize("adapt", [None, "sequence", "document"])
-def test_sketched_entropy_is_close(lines, adapt, monkeypatch, recurrent_tree):
+def test_entropy_side_by_side_is_that_of_each_distribution(lines, adapt, monkeypatch, recurrent_tree):
     texts = "\n".join(lines[:30]) if adapt == "document" else lines[:30]
     found = []
     for least in np.inf, 0:
-        monkeypatch.setattr(entropy, "SKETCHED", least)
+        monkeypatch.setattr(entropy, "GAUGED", least)
         found.append(recurrent_tree.surprisal(texts, adapt=adapt)["entropy"])
-    assert 1e-4 < np.abs(found[1] - found[0]).max() < 0.01
+    assert 0 < np.abs(found[1] - found[0]).max() < 0.001
+
+
+@pytest.mark.parametrize("adapt", [None, "sequence"])
+def test_entropy_does_not_depend_on_the_other_texts(lines, adapt, monkeypatch, recurrent_tree):
+    monkeypatch.setattr(entropy, "GAUGED", 0)
+    together = recurrent_tree.surprisal(lines[:9], adapt=adapt)["entropy"]
+    alone = [recurrent_tree.surprisal([line], adapt=adapt)["entropy"] for line in lines[:9]]
+    np.testing.assert_array_equal(together, np.concatenate(alone))
 
 
 def test_digits_line_up():

@@ -45,6 +45,15 @@ typedef __m256 Lanes;
 static inline Lanes lanes_widen(const int8_t *from) {
     return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64((const __m128i *)from)));
 }
+typedef __m256i Wholes;
+#define no_wholes _mm256_setzero_si256
+#define lanes_from _mm256_cvtepi32_ps
+static inline Wholes add_pairs(const int16_t *each, const int16_t *shared, Wholes sums) {
+    int32_t pair;
+    memcpy(&pair, shared, sizeof pair);
+    Wholes pairs = _mm256_loadu_si256((const Wholes *)each);
+    return _mm256_add_epi32(sums, _mm256_madd_epi16(pairs, _mm256_set1_epi32(pair)));
+}
 static inline Lanes lanes_with_bits(Lanes whole) {
     return _mm256_castsi256_ps(_mm256_cvtps_epi32(whole));
 }
@@ -77,6 +86,15 @@ static inline Lanes lanes_widen(const int8_t *from) {
     __m128i bytes = _mm_cvtsi32_si128(four), pairs = _mm_unpacklo_epi8(bytes, bytes);
     return _mm_cvtepi32_ps(_mm_srai_epi32(_mm_unpacklo_epi16(pairs, pairs), 24));
 }
+typedef __m128i Wholes;
+#define no_wholes _mm_setzero_si128
+#define lanes_from _mm_cvtepi32_ps
+static inline Wholes add_pairs(const int16_t *each, const int16_t *shared, Wholes sums) {
+    int32_t pair;
+    memcpy(&pair, shared, sizeof pair);
+    Wholes pairs = _mm_loadu_si128((const Wholes *)each);
+    return _mm_add_epi32(sums, _mm_madd_epi16(pairs, _mm_set1_epi32(pair)));
+}
 static inline Lanes lanes_with_bits(Lanes whole) { return _mm_castsi128_ps(_mm_cvtps_epi32(whole)); }
 static inline void sum_each(Lanes a, Lanes b, Lanes c, Lanes d, float *out) {
     Lanes ab = lanes_plus(_mm_unpacklo_ps(a, b), _mm_unpackhi_ps(a, b));
@@ -105,6 +123,13 @@ static inline Lanes lanes_widen(const int8_t *from) {
     int16x8_t halves = vmovl_s8(vreinterpret_s8_s32(vdup_n_s32(four)));
     return vcvtq_f32_s32(vmovl_s16(vget_low_s16(halves)));
 }
+typedef int32x4_t Wholes;
+#define no_wholes() vdupq_n_s32(0)
+#define lanes_from vcvtq_f32_s32
+static inline Wholes add_pairs(const int16_t *each, const int16_t *shared, Wholes sums) {
+    int16x4x2_t pairs = vld2_s16(each);
+    return vmlal_n_s16(vmlal_n_s16(sums, pairs.val[0], shared[0]), pairs.val[1], shared[1]);
+}
 static inline Lanes lanes_with_bits(Lanes whole) {
     return vreinterpretq_f32_s32(vcvtq_s32_f32(whole));
 }
@@ -127,6 +152,12 @@ typedef float Lanes;
 #define lanes_lesser fminf
 #define lanes_greater fmaxf
 #define lanes_root sqrtf
+typedef int32_t Wholes;
+#define no_wholes() 0
+#define lanes_from(wholes) ((float)(wholes))
+static inline Wholes add_pairs(const int16_t *each, const int16_t *shared, Wholes sums) {
+    return sums + each[0] * shared[0] + each[1] * shared[1];
+}
 static inline Lanes lanes_with_bits(Lanes whole) {
     int32_t bits = (int32_t)whole;
     memcpy(&whole, &bits, sizeof bits);

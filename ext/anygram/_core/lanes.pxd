@@ -1,6 +1,6 @@
 """Vectors of floats, for modules that are built once for each instruction set."""
 
-from libc.stdint cimport int8_t
+from libc.stdint cimport int8_t, int16_t
 
 
 cdef extern from "lanes.h" nogil:
@@ -12,6 +12,9 @@ cdef extern from "lanes.h" nogil:
     ctypedef float* Exclusive  # no other pointer reaches these floats, so they can be in registers
 
     ctypedef struct Lanes:
+        pass
+
+    ctypedef struct Wholes:  # as many 32-bit integers
         pass
 
     Lanes lanes_load(const float* source)
@@ -28,6 +31,9 @@ cdef extern from "lanes.h" nogil:
     Lanes lanes_with_bits(Lanes whole)  # the floats whose bits spell these whole numbers
     Lanes multiply_add(Lanes a, Lanes b, Lanes c)  # a * b + c
     void sum_each(Lanes a, Lanes b, Lanes c, Lanes d, float* out)  # four totals
+    Wholes no_wholes()
+    Wholes add_pairs(const int16_t* each, const int16_t* shared, Wholes sums)  # two-term products
+    Lanes lanes_from(Wholes wholes)
     void divide_each(const float* above, const float* below, float* out)  # four quotients
     unsigned flush_denormals()  # in this thread, until the mode returned is restored
     void restore_denormals(unsigned mode)
@@ -35,6 +41,17 @@ cdef extern from "lanes.h" nogil:
 cdef enum:
     LINE = 16  # floats in a cache line
     GROUP = 4  # dot products taken together, which share one horizontal sum
+
+ctypedef fused Stored:
+    float
+    int8_t
+
+
+cdef inline Lanes as_lanes(const Stored* source) noexcept nogil:
+    if Stored is float:
+        return lanes_load(source)
+    else:
+        return lanes_widen(source)
 
 
 cdef inline Lanes odds_against(Lanes logits) noexcept nogil:
@@ -61,6 +78,23 @@ cdef inline float total_of(Lanes lanes) noexcept nogil:
     return sums[0]
 
 
+cdef inline void dot_group(
+    const Stored** rows, const float* vector, Py_ssize_t width, float* out
+) noexcept nogil:
+    """The products of a vector, whose width is in whole lines, with GROUP rows."""
+    cdef Lanes a = lanes_of(0), b = a, c = a, d = a, x
+    cdef Py_ssize_t line, i, k
+    for line in range(width // LINE):
+        for i in range(LINE // LANES):
+            k = line * LINE + i * LANES
+            x = lanes_load(vector + k)
+            a = multiply_add(x, as_lanes(rows[0] + k), a)
+            b = multiply_add(x, as_lanes(rows[1] + k), b)
+            c = multiply_add(x, as_lanes(rows[2] + k), c)
+            d = multiply_add(x, as_lanes(rows[3] + k), d)
+    sum_each(a, b, c, d, out)
+
+
 cdef inline float dot(const float* left, const float* right, Py_ssize_t count) noexcept nogil:
     """Reads on to the end of a whole number of lanes."""
     cdef Lanes total = lanes_of(0)
@@ -68,3 +102,11 @@ cdef inline float dot(const float* left, const float* right, Py_ssize_t count) n
     for k in range((count + LANES - 1) // LANES):
         total = multiply_add(lanes_load(left + k * LANES), lanes_load(right + k * LANES), total)
     return total_of(total)
+
+
+cdef inline void add_line(float* line, float factor, const float* added) noexcept nogil:
+    cdef int k
+    for k in range(LINE // LANES):
+        lanes_store(line + k * LANES, multiply_add(
+            lanes_of(factor), lanes_load(added + k * LANES), lanes_load(line + k * LANES)
+        ))

@@ -1,4 +1,4 @@
-"""The entropy of a model's predictions, in bits: exact, but for a large recurrent base."""
+"""The entropy of a model's predictions, in bits."""
 
 from weakref import WeakKeyDictionary
 
@@ -11,10 +11,10 @@ from anygram.parallel import own_threads_only, pieces, thread_map
 from anygram.symbols import Array, Floats, Ids, Offsets
 
 PIECE = 1 << 13  # positions for one thread
-SKETCHES = 1 << 9  # the same, where each is sketched
+GAUGED_PIECE = 1 << 9  # the same, under a gauge
 CELLS = 1 << 24  # probabilities for one thread, on a pass over the vocabulary
 ROWS, COLUMNS = 256, 1024  # of a block of the aggregate model's probabilities, to fit the cache
-SKETCHED = 4096  # symbols, from which a recurrent base is sketched
+GAUGED = 256  # symbols, from which a tree over a recurrent base is measured by a gauge
 
 kernel = simd.load("predict.entropy")
 
@@ -29,12 +29,12 @@ def entropies(
     out, previous = np.empty(len(positions)), ids[positions - 1]
     if (factors := predictor.factors) is not None:
         return _class_entropies(predictor, factors, np.zeros(predictor.size), 1, previous, threads)
-    if is_sketched(predictor):
+    if is_gauged(predictor):
 
-        def sketch(piece: Offsets) -> None:
+        def gauge(piece: Offsets) -> None:
             out[piece] = kernel.TreeGauge(predictor).entropies(ids, positions[piece])
 
-        list(thread_map(sketch, pieces(np.argsort(previous), SKETCHES), threads))
+        list(thread_map(gauge, pieces(np.argsort(previous), GAUGED_PIECE), threads))
         return out
     tree = predictor.tree
     if tree is not predictor or tree.gated or (tree.base and tree.base.factors is None):
@@ -64,16 +64,16 @@ def entropies(
     return out
 
 
-def is_sketched(predictor: Predictor) -> bool:
-    """Whether its entropies come from sketches, which are right to 0.01 bits."""
+def is_gauged(predictor: Predictor) -> bool:
+    """Whether its entropies are found at many positions side by side, to 0.001 bits."""
     tree, learner = predictor.tree, predictor.learner
     fits = tree is predictor and learner is not None and tree.base is learner
-    return fits and predictor.size >= SKETCHED
+    return fits and predictor.size >= GAUGED
 
 
 def gauge_of(predictor: Predictor) -> Gauge | None:
     """What measures those entropies on one thread."""
-    return kernel.TreeGauge(predictor) if is_sketched(predictor) else None
+    return kernel.TreeGauge(predictor) if is_gauged(predictor) else None
 
 
 def row_entropies(rows: Floats) -> Floats:

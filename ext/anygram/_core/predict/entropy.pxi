@@ -10,8 +10,10 @@ from libc.string cimport memcpy, memset
 
 import numpy as np
 
+from anygram._core.predict.student import lines_of_zeros
+
 from anygram._core.common cimport BREAK, symbol_t
-from anygram._core.lanes cimport flush_denormals, restore_denormals
+from anygram._core.lanes cimport LINE, Exclusive, add_line, flush_denormals, restore_denormals
 from anygram._core.predict.predictor cimport Predictor
 from anygram._core.predict.contexts cimport Context, Cursor, next_record, start_cursor
 from anygram._core.predict.student cimport Gauge
@@ -20,9 +22,6 @@ from anygram._core.predict.tree cimport Path, Tree, combine, floor_of, on_floor
 cdef enum:
     WIDTH = 32  # separate sums, which the compiler keeps in vectors
     STRETCH = 32 * WIDTH  # terms added in single precision
-
-# What a skipped fork would have told, in bits. It centres the error on English validation text.
-cdef double BLUR = 0.1
 
 
 cdef inline float plogp(float p) noexcept nogil:
@@ -99,16 +98,19 @@ cdef class TreeGauge(Gauge):
     """For one thread, on a tree whose base is its learner. Like contexts should be neighbours."""
 
     cdef Tree tree
-    cdef float[::1] mass, unigram, owns
-    cdef symbol_t[::1] symbols  # with `owns`, the records of the latest node at depth 1
-    cdef Py_ssize_t count
-    cdef uint64_t address  # of that node
-    cdef unsigned mode
+    cdef float[:, ::1] masses
+    cdef float[::1] unigram
+    cdef int count  # of the lanes in use
+    # By lane: the weights of the unigram and of the context of one symbol, which is added last.
+    cdef float floors[LINE]
+    cdef float weights[LINE]
+    cdef Context firsts[LINE]
+    cdef double* results[LINE]
 
     def __init__(self, Tree tree not None):
-        self.tree, self.sketcher, self.address = tree, tree.base.sketcher(), tree.cells.size
-        self.mass, self.owns = np.empty((2, tree.size), np.float32)
-        self.unigram, self.symbols = np.float32(tree.unigram), np.empty(tree.size, np.uint32)
+        self.tree, self.spreader = tree, tree.base.spreader()
+        self.masses, self.unigram = lines_of_zeros(tree.size), np.float32(tree.unigram)
+        self.lines = &self.masses[0, 0]
 
     def entropies(self, const symbol_t[::1] ids, const int64_t[::1] positions):
         result = np.empty(positions.shape[0])
@@ -117,53 +119,83 @@ cdef class TreeGauge(Gauge):
         self.tree.check_positions(ids, positions)
         with nogil:
             for i in range(positions.shape[0]):
-                self.start(&ids[positions[i]], 1, 0)
-                out[i] = self.finish()
+                self.start(&ids[positions[i]], 1, 0, &out[i])
+            self.finish()
         return result
 
-    cdef float* start(self, const symbol_t* here, double weight, double replaced) noexcept nogil:
-        cdef float* mass = &self.mass[0]
-        cdef const float* unigram = &self.unigram[0]
+    cdef int start(
+        self, const symbol_t* here, double weight, double replaced, double* result
+    ) noexcept nogil:
         cdef Path path
         cdef Cursor cursor
         cdef symbol_t symbol
         cdef double own
-        cdef Py_ssize_t i
         cdef int depth
-        self.mode = flush_denormals()
+        if self.count == LINE:
+            self.finish()
+        cdef int lane = self.count
         self.tree.walk(here, &path)
         self.tree.weigh(&path)
-        cdef float share = <float>(weight * path.floor.unigram)
-        for i in range(self.mass.shape[0]):
-            mass[i] = share * unigram[i]
+        self.count, self.results[lane] = lane + 1, result
+        self.floors[lane] = <float>(weight * path.floor.unigram)
         if path.depth:
-            self.recall(path.contexts + 1)
-            share = <float>(weight * path.weights[1])
-            for i in range(self.count):
-                mass[self.symbols[i]] += share * self.owns[i]
+            self.weights[lane] = <float>(weight * path.weights[1])
+            self.firsts[lane] = path.contexts[1]
         for depth in range(2, path.depth + 1):
             start_cursor(&self.tree.cells, path.contexts + depth, &cursor)
             while next_record(&cursor, &symbol, &own):
-                mass[symbol] += <float>(weight * path.weights[depth] * own)
-        self.sketcher.add(here, max(weight * path.floor.base - replaced, 0.0), mass)
-        return mass
+                self.masses[symbol, lane] += <float>(weight * path.weights[depth] * own)
+        self.spreader.add(here, max(weight * path.floor.base - replaced, 0.0), lane, self.lines)
+        return lane
 
-    cdef void recall(self, const Context* context) noexcept nogil:
+    cdef void add_first(self, int lane) noexcept nogil:
+        """Adds a lane's context of one symbol, and at once that of every lane which shares it."""
+        cdef float weights[LINE]
         cdef Cursor cursor
+        cdef symbol_t symbol
         cdef double own
-        if context.place.address == self.address:
-            return
-        self.address, self.count = context.place.address, 0
-        start_cursor(&self.tree.cells, context, &cursor)
-        while self.count < self.tree.size and next_record(&cursor, &self.symbols[self.count], &own):
-            self.owns[self.count] = <float>own
-            self.count += 1
+        cdef int k
+        for k in range(LINE):
+            weights[k] = 0
+            if self.firsts[k].place.address == self.firsts[lane].place.address:
+                weights[k], self.weights[k] = self.weights[k], 0
+        start_cursor(&self.tree.cells, self.firsts + lane, &cursor)
+        while next_record(&cursor, &symbol, &own):
+            add_line(&self.masses[symbol, 0], <float>own, weights)
 
-    cdef double finish(self) noexcept nogil:
-        cdef double blurred = self.sketcher.finish(&self.mass[0])
-        cdef double entropy = entropy_of(&self.mass[0], self.mass.shape[0]) - BLUR * blurred
-        restore_denormals(self.mode)
-        return max(entropy, 0.0)
+    cdef void finish(self) noexcept nogil:
+        cdef double totals[LINE]
+        cdef Py_ssize_t first = 0, count
+        cdef int lane
+        cdef unsigned mode = flush_denormals()
+        for lane in range(self.count):
+            if self.weights[lane]:
+                self.add_first(lane)
+        self.spreader.finish(self.lines)
+        memset(totals, 0, sizeof(totals))
+        while first < self.tree.size:
+            count = min(self.tree.size - first, <Py_ssize_t>(STRETCH // WIDTH))
+            take_lines(&self.masses[first, 0], &self.unigram[first], self.floors, count, totals)
+            first += count
+        for lane in range(self.count):
+            self.results[lane][0] = max(-totals[lane], 0.0)
+        self.count = 0
+        restore_denormals(mode)
+
+
+cdef inline void take_lines(
+    Exclusive lines, const float* unigram, const float* floors, Py_ssize_t count, double* totals
+) noexcept nogil:
+    """Adds each lane's p log p to its total, with its part of the unigram, and clears the lines."""
+    cdef float sums[LINE]
+    cdef Py_ssize_t i, lane
+    memset(sums, 0, sizeof(sums))
+    for i in range(count):
+        for lane in range(LINE):
+            sums[lane] += plogp(lines[i * LINE + lane] + unigram[i] * floors[lane])
+            lines[i * LINE + lane] = 0
+    for lane in range(LINE):
+        totals[lane] += sums[lane]
 
 
 @cython.final

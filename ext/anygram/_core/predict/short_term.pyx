@@ -19,6 +19,7 @@ from libc.string cimport memcpy, memset
 import numpy as np
 
 from anygram._core.common cimport END, START, is_boundary, prefetch, symbol_t
+from anygram._core.lanes cimport LINE
 from anygram._core.predict.predictor cimport Predictor
 from anygram._core.predict.student cimport Gauge, Student
 
@@ -151,7 +152,7 @@ cdef class ShortTerm:
         self.frozen.check(ids, start, start + count)
         # The learner's share of each prediction, and its frozen probabilities of the id and </s>.
         cdef double[:, ::1] learned = np.zeros((3, count + 1))
-        cdef double share, change, entropy = 0
+        cdef double share, change, adapted
         cdef bint studying
         if self.learner is not None and count:
             self.learner.probabilities(ids, start, learned[1, :count])
@@ -182,13 +183,15 @@ cdef class ShortTerm:
                 if with_rows and self.spread(&ids[start + i], share, &rows[i, 0]) < 0:
                     raise MemoryError
                 if gauge is not None:
-                    entropy = self.entropy(&ids[start + i], share, gauge)
+                    self.measure(&ids[start + i], share, gauge, &out[i])
                 change = share * (self.student.probability(symbol) - learned[1, i]) if share else 0
-                out[i] = self.learn(symbol, static[i], change)
-                if gauge is not None:
-                    out[i] = entropy
+                adapted = self.learn(symbol, static[i], change)
+                if gauge is None:
+                    out[i] = adapted
                 if studying:
                     self.student.learn(symbol)
+            if gauge is not None:
+                gauge.finish()
 
     cdef void restart(self) noexcept nogil:
         cdef int k
@@ -318,20 +321,21 @@ cdef class ShortTerm:
 
     cdef int spread(self, const symbol_t* here, double share, double* out) noexcept nogil:
         share *= self.hedged(self.kept(), 0)
-        add_experts(self, out)
+        add_experts(self, out, 1)
         if share:
             self.student.spread(share, out)
             if self.learner.spread(here, -share, out) < 0:
                 return -1
         return self.frozen.spread(here, self.hedged(self.kept(), 1), out)
 
-    cdef double entropy(self, const symbol_t* here, double share, Gauge gauge) noexcept nogil:
+    cdef void measure(
+        self, const symbol_t* here, double share, Gauge gauge, double* entropy
+    ) noexcept nogil:
         share *= self.hedged(self.kept(), 0)
-        cdef float* mass = gauge.start(here, self.hedged(self.kept(), 1), share)
-        add_experts(self, mass)
+        cdef int lane = gauge.start(here, self.hedged(self.kept(), 1), share, entropy)
+        add_experts(self, gauge.lines + lane, LINE)
         if share:
-            self.student.sketch(gauge.sketcher, share, mass)
-        return gauge.finish()
+            self.student.spread_lane(gauge.spreader, share, lane, gauge.lines)
 
     cdef double learn(self, symbol_t symbol, double static, double change) noexcept nogil:
         """Returns a symbol's probability, and only then takes the symbol in."""
@@ -389,7 +393,7 @@ cdef inline float duration(int64_t symbols) noexcept nogil:
     return logf(symbols) / 2 - scales.time_centre
 
 
-cdef void add_experts(ShortTerm reader, floating* out) noexcept nogil:
+cdef void add_experts(ShortTerm reader, floating* out, Py_ssize_t stride) noexcept nogil:
     """Adds what the experts' own distributions give to the prediction."""
     cdef double reach = reader.hedged(1, 0), weight
     cdef const Context* context
@@ -404,11 +408,11 @@ cdef void add_experts(ShortTerm reader, floating* out) noexcept nogil:
         if k < CACHES:
             for j in range(reader.recents):
                 symbol = reader.recent[j]
-                out[symbol] += weight * reader.cached(reader.symbols + symbol, k)
+                out[symbol * stride] += weight * reader.cached(reader.symbols + symbol, k)
             continue
         context = reader.slots[k - CACHES]
         for j in range(context.size):
-            out[context.followers[j].symbol] += weight * context.followers[j].weight
+            out[context.followers[j].symbol * stride] += weight * context.followers[j].weight
 
 
 def end_probabilities(

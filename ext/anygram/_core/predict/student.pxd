@@ -1,27 +1,29 @@
 from anygram._core.common cimport symbol_t
 
 
-cdef class Sketcher:
-    # Sums a learner's distributions, and its student's, with their light parts blurred.
+cdef class Spreader:
+    # Sums a learner's distributions, and its student's, at LINE positions side by side. `out` has a
+    # line of floats for each symbol, in which each position has a lane.
 
-    # Adds weight * p(. | context) to the sum, a part of which goes to `out` at once.
-    cdef void add(self, const symbol_t* here, double weight, float* out) noexcept nogil
+    # Adds weight * p(. | context) to a lane, though some of it waits for `finish`. Once a lane.
+    cdef void add(self, const symbol_t* here, double weight, int lane, float* out) noexcept nogil
 
-    # Adds the rest of the sum to `out`, and returns the mass blurred, times the forks it skipped.
-    cdef double finish(self, float* out) noexcept nogil
+    cdef void finish(self, float* out) noexcept nogil
 
 
 cdef class Gauge:
     # Measures the entropy of a model's predictions, or of what adaptation makes of them.
 
-    cdef Sketcher sketcher
+    cdef Spreader spreader
+    cdef float* lines  # as the spreader's `out`
 
-    # Begins with weight * p(. | context), less `replaced` times the learner's. The caller may add
-    # to the array that is returned.
-    cdef float* start(self, const symbol_t* here, double weight, double replaced) noexcept nogil
+    # Begins a position with weight * p(. | context), less `replaced` times the learner's. Returns
+    # its lane, which the caller may add to. Its entropy in bits is in `result` after `finish`.
+    cdef int start(
+        self, const symbol_t* here, double weight, double replaced, double* result
+    ) noexcept nogil
 
-    # The entropy in bits.
-    cdef double finish(self) noexcept nogil
+    cdef void finish(self) noexcept nogil
 
 
 cdef class Student:
@@ -39,7 +41,9 @@ cdef class Student:
     # out[w] += weight * p(w), for every symbol w.
     cdef void spread(self, double weight, double* out) noexcept nogil
 
-    # The same, into a sum of its learner's.
-    cdef void sketch(self, Sketcher sketcher, double weight, float* out) noexcept nogil
+    # The same, as its learner's spreader would add it.
+    cdef void spread_lane(
+        self, Spreader spreader, double weight, int lane, float* out
+    ) noexcept nogil
 
     cdef void learn(self, symbol_t symbol) noexcept nogil

@@ -11,8 +11,8 @@ from libc.stdint cimport uint32_t
 
 from anygram._core.common cimport prefetch
 from anygram._core.lanes cimport (
-    GROUP, LANES, LINE, Lanes, dot, lanes_load, lanes_of, lanes_root, lanes_store, minus,
-    multiply_add, over, plus, sigmoid, sum_each, times,
+    GROUP, LANES, LINE, Lanes, dot, dot_group, lanes_load, lanes_of, lanes_root, lanes_store,
+    minus, multiply_add, over, plus, sigmoid, sum_each, times,
 )
 from anygram._core.recurrent.layout cimport DIRECT, GATE, MAX_DEPTH, PARTS, READOUT, WRITTEN, Node
 
@@ -93,22 +93,12 @@ cdef inline void dot_path(
     const Descent* job, const uint32_t* steps, int depth, const float* hidden, float* out
 ) noexcept nogil:
     """u . h at each node of a path, and at a few more to fill the last group."""
-    cdef Py_ssize_t width = job.width, group, block, k, i
+    cdef Py_ssize_t width = job.width, group, i
     cdef const float* rows[GROUP]
-    cdef Lanes a, b, c, d, x
     for group in range((depth + GROUP - 1) // GROUP):
         for i in range(GROUP):
             rows[i] = job.normals + (steps[group * GROUP + i] >> 1) * width
-        a = b = c = d = lanes_of(0)
-        for block in range(width // LINE):
-            for i in range(LINE // LANES):
-                k = block * LINE + i * LANES
-                x = lanes_load(hidden + k)
-                a = multiply_add(x, lanes_load(rows[0] + k), a)
-                b = multiply_add(x, lanes_load(rows[1] + k), b)
-                c = multiply_add(x, lanes_load(rows[2] + k), c)
-                d = multiply_add(x, lanes_load(rows[3] + k), d)
-        sum_each(a, b, c, d, out + group * GROUP)
+        dot_group(rows, hidden, width, out + group * GROUP)
 
 
 cdef inline void move_path(

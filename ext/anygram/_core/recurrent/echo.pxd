@@ -7,6 +7,7 @@ Each symbol of the context echoes with the weight
 and p(w) = (the members' p(w) + the sum of e where the symbol is w) / (1 + the sum of all e).
 """
 
+from cython cimport floating
 from libc.math cimport frexp, ldexp
 from libc.stdint cimport uint32_t
 from libc.string cimport memset
@@ -106,14 +107,16 @@ cdef inline double echo_of(const Echo* echo, const Window* window, int k) noexce
 
 
 cdef inline double add_echo(
-    const Echo* echo, const Window* window, double weight, double* out
+    const Echo* echo, const Window* window, double weight, floating* out, Py_ssize_t stride
 ) noexcept nogil:
     """Adds the echo's part of a weighted distribution, and returns the weight that is left."""
     cdef double total = 1
+    cdef symbol_t symbol
     cdef int k
     for k in range(window.length):
         total += echo_of(echo, window, k)
     weight /= total
     for k in range(window.length):
-        out[window.symbols[window.count - window.length + k]] += weight * echo_of(echo, window, k)
+        symbol = window.symbols[window.count - window.length + k]
+        out[symbol * stride] += <floating>(weight * echo_of(echo, window, k))
     return weight

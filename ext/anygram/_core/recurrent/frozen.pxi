@@ -3,15 +3,16 @@
 cimport cython
 from libc.stdint cimport int8_t, uint32_t
 from libc.stdlib cimport free, malloc
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 import numpy as np
 
+from anygram._core.predict.student import lines_of_zeros
 from anygram._core.recurrent import word_tree
 
 from anygram._core.arrays cimport Buffer, append
 from anygram._core.common cimport BREAK, MAX_CONTEXT, START, is_boundary, symbol_t
-from anygram._core.lanes cimport LINE, flush_denormals, restore_denormals
+from anygram._core.lanes cimport GROUP, LINE, flush_denormals, restore_denormals
 from anygram._core.predict.predictor cimport Predictor, context_length
 from anygram._core.recurrent.echo cimport (
     Echo, Window, add_echo, echo_of, echoed, open_window, set_fading, slide,
@@ -40,7 +41,7 @@ cdef class Ensemble(Predictor):
     cdef Echo echo
     cdef Py_ssize_t most_nodes  # of any member
     cdef list arrays  # that the members point into
-    cdef list outlines  # for sketches, once one is asked for
+    cdef list outlets  # for spreaders, once one is asked for
 
     def __init__(self, const float[::1] frequencies not None, members, echo, int reach):
         self.size, self.reach = frequencies.shape[0], reach
@@ -122,9 +123,9 @@ cdef class Ensemble(Predictor):
         """A copy that goes on learning. inference/adaptation.py explains the habits."""
         return Pupil(self, habits)
 
-    def sketcher(self):
-        """The scratch memory in which one thread sketches its distributions."""
-        return TreeSketcher(self)
+    def spreader(self):
+        """The scratch memory in which one thread finds many whole distributions."""
+        return PanelSpreader(self)
 
     cdef int learner_shares(
         self, const symbol_t* here, const symbol_t* symbols, Py_ssize_t count, double* out
@@ -220,7 +221,7 @@ cdef class Ensemble(Predictor):
         if masses == NULL:
             return -1
         cdef unsigned mode = flush_denormals()
-        weight = add_echo(&self.echo, &window, weight, out) / self.count
+        weight = add_echo(&self.echo, &window, weight, out, 1) / self.count
         for i in range(self.count):
             read_context(&self.members[i], here, length, state, hidden)
             add_spread(&self.members[i], NULL, hidden, weight, masses, self.size, out)
@@ -249,5 +250,5 @@ cdef class Ensemble(Predictor):
         return draw_among(member, member.leaf_starts[leaf], member.leaf_starts[leaf + 1], rng)
 
 
-include "sketch.pxi"
 include "pupil.pxi"
+include "spreader.pxi"

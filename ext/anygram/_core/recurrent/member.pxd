@@ -8,8 +8,8 @@ from anygram._core.common cimport (
     BREAK, MAX_CONTEXT, START, UNKNOWN, is_boundary, prefetch, symbol_t,
 )
 from anygram._core.lanes cimport (
-    GROUP, LANES, LINE, Lanes, dot, lanes_load, lanes_of, lanes_store, lanes_widen, minus,
-    multiply_add, odds_against, over, plus, sum_each, times,
+    GROUP, LANES, LINE, Lanes, dot, dot_group, lanes_load, lanes_of, lanes_store, lanes_widen,
+    minus, multiply_add, odds_against, over, plus, times,
 )
 from anygram._core.predict.predictor cimport context_length
 from anygram._core.recurrent.layout cimport (
@@ -100,37 +100,31 @@ cdef inline void add_forks(
     const Member* member, const uint32_t* steps, const float* hidden, Forks* forks, Py_ssize_t at
 ) noexcept nogil:
     """Takes u . h at the nodes of a group of steps."""
-    cdef Py_ssize_t width = member.width, block, i, k
+    cdef Py_ssize_t width = member.width, i
     cdef const int8_t* rows[GROUP]
-    cdef Lanes a = lanes_of(0), b = a, c = a, d = a, x
     for i in range(GROUP):
         rows[i] = member.normals + (steps[i] >> 1) * width
         forks.biases[at + i] = member.biases[steps[i] >> 1]
-    for block in range(width // LINE):
-        for i in range(LINE // LANES):
-            k = block * LINE + i * LANES
-            x = lanes_load(hidden + k)
-            a = multiply_add(x, lanes_widen(rows[0] + k), a)
-            b = multiply_add(x, lanes_widen(rows[1] + k), b)
-            c = multiply_add(x, lanes_widen(rows[2] + k), c)
-            d = multiply_add(x, lanes_widen(rows[3] + k), d)
-    sum_each(a, b, c, d, forks.dots + at)
+    dot_group(rows, hidden, width, forks.dots + at)
+
+
+cdef inline void divide(Lanes logits, float* first, float* second) noexcept nogil:
+    """Sets the probabilities of some nodes' two sides."""
+    cdef Lanes odds = odds_against(logits), chance = over(lanes_of(1), plus(lanes_of(1), odds))
+    lanes_store(first, times(odds, chance))
+    lanes_store(second, chance)
 
 
 cdef inline void settle(const Member* member, Forks* forks, Py_ssize_t count) noexcept nogil:
     """Sets the sides' probabilities."""
-    cdef Lanes odds, second, scale = lanes_of(member.scales[<int>PARTS])
+    cdef Lanes logits, scale = lanes_of(member.scales[<int>PARTS])
     cdef Py_ssize_t block, k
     for k in range(count, count + LANES):
         forks.dots[k] = forks.biases[k] = 0
     for block in range((count + LANES - 1) // LANES):
         k = block * LANES
-        odds = odds_against(
-            multiply_add(lanes_load(forks.dots + k), scale, lanes_load(forks.biases + k))
-        )
-        second = over(lanes_of(1), plus(lanes_of(1), odds))
-        lanes_store(forks.sides[0] + k, times(odds, second))
-        lanes_store(forks.sides[1] + k, second)
+        logits = multiply_add(lanes_load(forks.dots + k), scale, lanes_load(forks.biases + k))
+        divide(logits, forks.sides[0] + k, forks.sides[1] + k)
 
 
 cdef inline Py_ssize_t add_path(

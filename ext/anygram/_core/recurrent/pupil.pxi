@@ -4,12 +4,12 @@
 from libc.math cimport logf
 from libc.stdlib cimport calloc
 
-from anygram._core.predict.student cimport Student
+from anygram._core.predict.student cimport Spreader, Student
 from anygram._core.recurrent.descent cimport (
     HIDDEN, KEPT, Descent, Row, Token, descend, dot_path, forward,
 )
 from anygram._core.recurrent.layout cimport GATE, MAX_DEPTH, Node
-from anygram._core.recurrent.member cimport row_of
+from anygram._core.recurrent.member cimport Overlay, row_of
 
 
 cdef enum:
@@ -242,7 +242,7 @@ cdef class Pupil(Student):
         cdef Overlay overlay
         cdef Desk* desk
         cdef int number
-        weight = add_echo(&self.model.echo, &self.window, weight, out) / self.model.count
+        weight = add_echo(&self.model.echo, &self.window, weight, out, 1) / self.model.count
         for number in range(self.model.count):
             desk = self.desks + number
             overlay = Overlay(desk.nodes.slots, desk.job.normals, desk.job.nodes)
@@ -251,17 +251,17 @@ cdef class Pupil(Student):
                 self.masses, self.model.size, out,
             )
 
-    cdef void sketch(self, Sketcher sketcher, double weight, float* out) noexcept nogil:
-        cdef Overlay overlay
-        cdef Desk* desk
+    cdef void spread_lane(
+        self, Spreader spreader, double weight, int lane, float* out
+    ) noexcept nogil:
+        cdef Panel* panels = (<PanelSpreader>spreader).panels + self.model.count
+        cdef const float* hidden
         cdef int number
-        weight = (<TreeSketcher>sketcher).add_echoes(&self.window, weight, out)
+        weight = add_echo(&self.model.echo, &self.window, weight, out + lane, LINE)
         for number in range(self.model.count):
-            desk = self.desks + number
-            overlay = Overlay(desk.nodes.slots, desk.job.normals, desk.job.nodes)
-            (<TreeSketcher>sketcher).pour(
-                number, &overlay, self.kept(desk) + HIDDEN * desk.job.width, weight
-            )
+            hidden = self.kept(self.desks + number) + HIDDEN * self.desks[number].job.width
+            ask(panels + number, hidden, weight / self.model.count, lane)
+            ask_learned(panels + number, &self.desks[number].nodes, hidden, lane)
 
     cdef void learn(self, symbol_t symbol) noexcept nogil:
         cdef int number

@@ -39,7 +39,8 @@ def read_parquet(stream: BinaryIO, source: str) -> Iterator[Parse]:
         if file.metadata.num_rows == 0:
             yield partial(Rows, schema.empty_table(), source, str)
         for index, group in enumerate(groups):
-            size = min(1 + BATCH_BYTES * group.num_rows // (group.total_byte_size + 1), BATCH_ROWS)
+            size = BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1)
+            size = min(max(size, 1), BATCH_ROWS)
             for batch in file.iter_batches(size, [index], use_threads=False):
                 table = pa.Table.from_batches([batch], schema)
                 yield partial(Rows, table, source, counted("row", row))
