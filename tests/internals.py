@@ -103,7 +103,7 @@ def own_dishes(shard):
 def table_sizes(dishes, bins, index):
     """The sizes of a dish's tables, rising."""
     first, used = int(dishes["first_bin"][index]), int(dishes["bins"][index])
-    pairs = bins[first : first + used].tolist()
+    pairs = [(1, int(dishes["singles"][index])), *bins[first : first + used].tolist()]
     return tuple(sorted(size for size, tables in pairs for _ in range(tables)))
 
 

@@ -50,7 +50,7 @@ def assert_consistent(sampler):
             sizes, dish = table_sizes(shard.dishes, shard.bins, index), shard.dishes[index]
             assert (context, symbol) not in stored and 0 not in sizes
             assert (dish["customers"], dish["tables"]) == (sum(sizes), len(sizes))
-            assert dish["bins"] == len(set(sizes))
+            assert dish["bins"] == len(set(sizes) - {1})
             stored[context, symbol] = sizes
         rows = list(zip(context_names(shard), shard.restaurants.tolist(), strict=True))
         restaurants.update(rows[len(shard.lineage) :])
@@ -154,14 +154,14 @@ class Traced:
 def test_calibration_has_the_likelihood_of_the_frozen_tree(order, shard_size, with_base):
     traced = Traced(order, shard_size)
     sampler, below = traced.sampler, traced.below if with_base else None
-    start, fitted = (traced.held.fit(sampler.hyper, below, steps) for steps in (0, 10))
+    start, fitted = (traced.held.fit(sampler.hyper, below, None, steps) for steps in (0, 10))
     assert fitted.logs.sum() > start.logs.sum()
     settings, arrays = freeze(
         sampler.forest, last_sample(sampler, fitted.hyper), Selection(rounded=False)
     )
     settings |= {"base_weight": fitted.base_weight, "gate": fitted.gate.tolist()}
     model = TreeModel(traced.corpus.tokenizer, settings, arrays, [traced.base] * with_base)
-    expected = traced.split.probabilities(model.predictor, traced.positions[traced.held.rows])
+    expected = traced.split.probabilities(model.predictor, traced.positions)
     assert len(expected) > 200
     np.testing.assert_allclose(fitted.logs, np.log(expected), atol=1e-5)
 
@@ -169,7 +169,7 @@ def test_calibration_has_the_likelihood_of_the_frozen_tree(order, shard_size, wi
 @pytest.mark.parametrize("with_base", [False, True])
 def test_calibration_slopes_match_finite_differences(with_base):
     traced, tied = Traced(None, ONE_SHARD), calibration.TIED
-    below = traced.below[traced.held.rows] if with_base else None
+    below = traced.below if with_base else None
     start = hyper_table(np.random.default_rng(0).normal(size=(tied + 1, 4)))
 
     def at(shifts):
@@ -177,12 +177,12 @@ def test_calibration_slopes_match_finite_differences(with_base):
         hyper = np.exp(start + hyper_table(shifts[:-4].reshape(-1, 4)))
         hyper[:, 0] /= 1 + hyper[:, 0]
         weight = calibration.MOST_BASE_WEIGHT / (1 + np.exp(-shifts[-4])) * with_base
-        return traced.held._likelihood(hyper, weight, shifts[-3:] + 0.3, below)
+        return traced.held.slopes(slice(None), hyper, weight, shifts[-3:] + 0.3, below)
 
     steps = 1e-5 * np.eye(4 * (tied + 1) + 4)
     differences = np.array([(at(step)[0] - at(-step)[0]) / 2e-5 for step in steps])
     assert np.abs(differences[4:16]).max(axis=1).min() > 1e-3
-    np.testing.assert_allclose(at(0 * steps[0])[1], differences, rtol=1e-4, atol=1e-6)
+    np.testing.assert_allclose(at(0 * steps[0])[1].T, differences, rtol=1e-4, atol=1e-6)
 
 
 @pytest.mark.parametrize("length", [2_900, 50_000, 2_000_000])

@@ -227,7 +227,7 @@ class _Training:
         if recipe is not None:
             pilots = [member.pilot for member in fitted]
             base = Recurrent.from_members(tokenizer, pilots, lesson.pilot_frequencies, recipe)
-            joined = held.fit(sampler.hyper, split.probabilities(base.predictor, positions))
+            joined = held.fit(sampler.hyper, split.probabilities(base.predictor, positions), alone)
             if (joined.logs - alone.logs).mean() > WORTHWHILE:
                 if joins:
                     finals = [member.final for member in fitted]
@@ -255,10 +255,11 @@ class _Training:
         """Keeps the contexts that were seen once only if they earn their place."""
         corpus, leafy = self.job.corpus, self._selection()
         size, bare = len(corpus.vocabulary), leafy._replace(leaf_depth=0)
-        with_leaves, without = HeldOut(traced, size, leafy), HeldOut(traced, size, bare)
-        if len(without.rows) == 0:
+        with_leaves, without = (HeldOut(traced, size, s, self.job.threads) for s in (leafy, bare))
+        if len(traced) == 0:
             return leafy, with_leaves, None
-        best, plain = with_leaves.fit(hyper), without.fit(hyper)
+        plain = without.fit(hyper)
+        best = with_leaves.fit(hyper, None, plain)
         needed = EFFORTS[self.preset].leaves_gain[size > ALPHABET]
         needed = needed if len(corpus.ids) > SMALL_CORPUS else WORTHWHILE
         if best.logs.mean() - plain.logs.mean() > needed:

@@ -49,6 +49,7 @@ def histograms(Shard shard, int groups):
             for i in range(context.first_dish, context.end_dish):
                 dish = &shard.dishes[i]
                 bins = &shard.bins[dish.first_bin]
+                record(sizes, 1, dish.singles)
                 for j in range(dish.bins):
                     record(sizes, bins[j].size, bins[j].tables)
     return result

@@ -14,7 +14,7 @@ import numpy as np
 from anygram._core.common cimport BREAK, MAX_CONTEXT, START, is_boundary, prefetch, symbol_t
 from anygram._core.predict.nodes cimport COUNTS, EXACT, NARROW, Header, Leaf, NodeWriter
 from anygram._core.train.shard cimport (
-    Context, Dish, Hyper, Shard, Token, own_levels, stop_chance,
+    Context, Dish, Hyper, Shard, Token, own_levels, stop_chance, stop_prior,
 )
 
 cdef enum:
@@ -93,6 +93,8 @@ cdef class Freezer:
             return True
         cdef double added = above.reach * own
         cdef double without = (shorter_seen - seen + 0.25) / (above.occurrences + 1.0)
+        if context_seen * added * added < 2 * without * self.selection.worth:  # a bound on it
+            return False
         return context_seen * (
             (added + without) * log(1 + added / without) - added
         ) >= self.selection.worth
@@ -154,16 +156,20 @@ cdef class Freezer:
         cdef const Hyper* hyper = self.hyper + context.depth
         cdef const Token* token
         cdef const Dish* dish
-        cdef uint32_t i, count = 0, threshold = self.prune[context.depth]
+        cdef uint32_t i, end, count = 0, threshold = self.prune[context.depth]
+        cdef int64_t alone = context.end_token - context.first_token
         cdef double own, customers = 0, kept = 0
         cdef bint ends_phrases = self.variable or header.depth == self.max_depth or (
             context.symbol == START
         )
         for i in range(context.first_dish, context.end_dish):
             customers += self.scale * self.sums[i, 0]
-        for i in range(context.first_token, context.end_token):
-            if self.shard.tokens[i].dish_depth < context.depth:
-                customers += self.survival(i, context.depth)
+            alone -= self.shard.dishes[i].occurrences
+        end = context.first_token  # of the tokens whose dish here is their own
+        while alone > 0:
+            if self.shard.tokens[end].dish_depth < context.depth:
+                customers, alone = customers + self.survival(end, context.depth), alone - 1
+            end += 1
         # A context that holds less than one customer on average mostly holds one or none.
         header.scale = 1 / (hyper.strength + max(customers, 1.0))
 
@@ -188,7 +194,7 @@ cdef class Freezer:
                     ),
                 )
                 kept, count = kept + own, count + 1
-        for i in range(context.first_token, context.end_token if threshold == 0 else 0):
+        for i in range(context.first_token, end if threshold == 0 else 0):
             token = &self.shard.tokens[i]
             if token.dish_depth >= context.depth:
                 continue
@@ -221,13 +227,14 @@ cdef class Freezer:
         cdef Header header = Header(EXACT, context.depth, 1, 0, 0, self.occurrences(context), 0)
         cdef Py_ssize_t i, child = index + 1, mark = self.writer.mark()
         cdef const uint64_t* graft
+        cdef double ending, stops, passes
         if self.variable:
+            ending = 0.5 if self.writer.layout.retuned else self.shard.endings[index]
+            stops, passes = self.scale * self.visits[index, 0], self.scale * self.visits[index, 1]
             header.stop = stop_chance(
-                self.hyper + context.depth,
-                0.5 if self.writer.layout.retuned else self.shard.endings[index],
-                self.scale * self.visits[index, 0], self.scale * self.visits[index, 1],
+                stop_prior(self.hyper + context.depth, ending), stops, stops + passes
             )
-            header.ending = stop_chance(&self.reported, self.shard.endings[index], 0, 0)
+            header.ending = stop_chance(stop_prior(&self.reported, self.shard.endings[index]), 0, 0)
         if context.depth == 1:
             above.after_rare = header.occurrences < self.selection.rare and context.symbol != START
         cdef Above below = Above(

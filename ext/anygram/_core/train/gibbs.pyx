@@ -20,23 +20,38 @@ from anygram._core.train.seating cimport (
     Likelihood, new_table_weight, observe, old_table_weight, seat, unseat,
 )
 from anygram._core.train.shard cimport (
-    HELD_OUT, UNSEATED, Bin, Context, Dish, Hyper, Restaurant, Shard, Token, deepest, own_levels,
-    stop_chance,
+    HELD_OUT, UNSEATED, Bin, Context, Dish, Hyper, Restaurant, Shard, StopPrior, Token, deepest,
+    own_levels, stop_chance, stop_prior,
 )
 
 cdef enum:
     LEVELS = MAX_CONTEXT + 2
+    LINES = 64  # symbols whose latest dishes are remembered
+
+cdef struct Line:  # of one symbol's dishes, by depth
+    int known
+    Dish* dishes[LEVELS]
 
 cdef struct Chain:
     # One token's restaurants and dishes by depth, and its weights in them with itself left out.
     int known  # how many of `contexts` are those of the previous token
     uint32_t contexts[LEVELS]
     Restaurant* restaurants[LEVELS]
-    Dish* dishes[LEVELS]
+    StopPrior priors[LEVELS]
+    Dish** dishes  # one of `lines`
+    Line* lines
     const float* endings  # by context
+    const Hyper* hyper
     double old[LEVELS]  # of the dish's tables
     double new[LEVELS]  # of a new table
     double joint[LEVELS]  # p(symbol, depth <= k)
+
+# A token's counts at a level that it does not reach, that it stops at, and that it passes; and
+# then the same where its dish is its own.
+cdef Restaurant[7] COUNTS
+COUNTS[1], COUNTS[2] = Restaurant(0, 0, 1, 0), Restaurant(0, 0, 0, 1)
+COUNTS[5], COUNTS[6] = Restaurant(1, 1, 1, 0), Restaurant(1, 1, 0, 1)
+cdef Dish NO_DISH
 
 cdef enum FixedOrder:
     FIXED
@@ -56,29 +71,45 @@ cdef inline void locate(
     cdef uint32_t index = token.context
     while depth > 0 and (depth >= chain.known or chain.contexts[depth] != index):
         chain.contexts[depth], chain.restaurants[depth] = index, restaurants + index
+        chain.priors[depth] = stop_prior(chain.hyper + depth, chain.endings[index])
         index, depth = contexts[index].parent, depth - 1
     chain.known = token.context_depth + 1
-    index = token.dish
-    for depth in range(token.dish_depth, -1, -1):
-        chain.dishes[depth] = dishes + index
-        index = dishes[index].parent
+    cdef Dish* dish = dishes + token.dish
+    cdef Line* line = chain.lines + dish.symbol % LINES
+    depth = token.dish_depth
+    while depth >= 0 and (depth >= line.known or line.dishes[depth] != dish):
+        line.dishes[depth], dish, depth = dish, dishes + dish.parent, depth - 1
+    line.known, chain.dishes = token.dish_depth + 1, line.dishes
 
 
-cdef inline void start_chain(Chain* chain, Restaurant* restaurants) noexcept nogil:
-    chain.known, chain.contexts[0], chain.restaurants[0] = 1, 0, restaurants
+cdef start_chain(Chain* chain, Shard shard, const double[:, ::1] hyper):
+    """Returns the arrays that it points into."""
+    cdef uint8_t[::1] lines = np.zeros(LINES * sizeof(Line), np.uint8)
+    chain.known, chain.contexts[0], chain.restaurants[0] = 1, 0, &shard.restaurants[0]
+    chain.endings, chain.hyper = &shard.endings[0], <const Hyper*>&hyper[0, 0]
+    chain.priors[0], chain.lines = stop_prior(chain.hyper, chain.endings[0]), <Line*>&lines[0]
+    return lines, hyper
 
 
 cdef inline void tally(
     Restaurant* restaurant, const Token* token, int level, int depth, int change, Order order
 ) noexcept nogil:
     """Adds or takes away the counts at one level that follow from a token's depth alone."""
-    cdef int alone = change * ((level > token.dish_depth) & (level <= depth))
-    restaurant.customers += alone
-    restaurant.tables += alone
+    cdef int role = (level <= depth) + (level < depth) + 4 * (level > token.dish_depth)
+    cdef Restaurant counts = COUNTS[role], now = restaurant[0]
+    now.customers += change * counts.customers
+    now.tables += change * counts.tables
     if Order is VariableOrder:
-        # A token at the end of its span did not choose to stop there.
-        restaurant.stops += change * ((level == depth) & (level < token.span))
-        restaurant.passes += change * (level < depth)
+        now.stops += change * counts.stops
+        now.passes += change * counts.passes
+    restaurant[0] = now
+
+
+cdef inline void unchosen(Chain* chain, const Token* token, int depth, int change) noexcept nogil:
+    """Undoes a stop that `tally` counts: a token at the end of its span did not choose it."""
+    chain.restaurants[token.context_depth].stops += change * (
+        (depth == token.span) & (depth == token.context_depth)
+    )
 
 
 cdef inline double leave_and_predict(
@@ -91,21 +122,22 @@ cdef inline double leave_and_predict(
     """
     cdef double p = base, joint = 0, reach = 1, stop
     cdef Restaurant* restaurant
+    cdef const Dish* dish
     cdef int level
+    if Order is VariableOrder:
+        unchosen(chain, token, depth, 1)
     for level in range(token.context_depth + 1):
         restaurant = chain.restaurants[level]
         tally(restaurant, token, level, depth, -1, order)
-        chain.old[level] = (level <= token.dish_depth) * old_table_weight(
-            chain.dishes[min(level, <int>token.dish_depth)], hyper + level
-        )
+        dish = chain.dishes[level] if level <= token.dish_depth else &NO_DISH
+        chain.old[level] = old_table_weight(dish, hyper + level)
         chain.new[level] = new_table_weight(restaurant, hyper + level) * p
         p = (chain.old[level] + chain.new[level]) * (
             1 / (hyper[level].strength + restaurant.customers)
         )
         if Order is VariableOrder:
             stop = reach * stop_chance(
-                hyper + level, chain.endings[chain.contexts[level]], restaurant.stops,
-                restaurant.passes,
+                chain.priors[level], restaurant.stops, restaurant.stops + restaurant.passes
             )
             joint, reach = joint + stop * p, reach - stop
             chain.joint[level] = joint
@@ -116,17 +148,17 @@ cdef inline double leave_and_predict(
     return p
 
 
-cdef inline int first_depth(
-    const Chain* chain, const Token* token, const Hyper* hyper, Rng* rng
-) noexcept nogil:
+cdef inline int first_depth(const Chain* chain, const Token* token, Rng* rng) noexcept nogil:
     """A draw from the prior, and below the root unless that is known to end contexts.
 
     In an empty tree the posterior would keep tokens shallow, for dozens of sweeps.
     """
     cdef int depth = min(<int>(chain.endings[0] <= 0.5), <int>token.span), last = deepest(token)
-    while depth < last and uniform(rng) > stop_chance(
-        hyper, chain.endings[chain.contexts[depth]], 0, 0
-    ):
+    cdef double level = uniform(rng), passing = 1
+    while depth < last:
+        passing *= 1 - stop_chance(chain.priors[depth], 0, 0)
+        if passing <= level:
+            break
         depth += 1
     return depth
 
@@ -141,8 +173,9 @@ cdef inline int settle(
     cdef double scale = 1 / total, reaching = 1, passing
     cdef int level, own, depth = 0
     cdef float* visit
+    drawn *= total
     for level in range(token.context_depth + 1):
-        depth += (chain.joint[level] <= drawn * total) & (level < token.span)
+        depth += (chain.joint[level] <= drawn) & (level < token.span)
         tally(chain.restaurants[level], token, level, depth, 1, VARIABLE)
         if visits:
             passing, own = max(1 - chain.joint[level] * scale, 0.0), level - token.dish_depth
@@ -151,14 +184,15 @@ cdef inline int settle(
             visit[1] += <float>passing
             survivals[max(own, 0)] += <float>(((own >= 0) & (level < token.span)) * passing)
             reaching = passing
+    unchosen(chain, token, depth, -1)
     return depth
 
 
 cdef double sweep_tokens(
-    Shard shard, const Hyper* hyper, double base, Rng rng, bint measure, float* visits,
-    float* survivals, Order order,
+    Shard shard, Chain chain, double base, Rng rng, bint measure, float* visits, float* survivals,
+    Order order,
 ) noexcept nogil:
-    cdef Chain chain
+    cdef const Hyper* hyper = chain.hyper
     cdef const Token* tokens = &shard.tokens[0]
     cdef const Context* contexts = &shard.contexts[0]
     cdef Restaurant* restaurants = &shard.restaurants[0]
@@ -170,23 +204,22 @@ cdef double sweep_tokens(
     cdef int depth, level
     cdef Likelihood likelihood = Likelihood(0, 1)
     cdef double p
-    start_chain(&chain, restaurants)
-    chain.endings = &shard.endings[0]
     for i in range(count):
         token, depth = tokens[i], depths[i]
         if i + 8 < count:
             prefetch(dishes + tokens[i + 8].dish)
             prefetch(dishes + dishes[tokens[i + 4].dish].parent)
-            prefetch(bins + dishes[tokens[i + 4].dish].first_bin)
         if depth == UNSEATED or (Order is VariableOrder and depth != HELD_OUT):
             locate(&chain, &token, contexts, restaurants, dishes)
             if depth == UNSEATED:
                 p = leave_and_predict(&chain, &token, -1, hyper, base, order)
                 depth = token.context_depth
                 if Order is VariableOrder:
-                    depth = first_depth(&chain, &token, hyper, &rng)
+                    depth = first_depth(&chain, &token, &rng)
                 for level in range(token.context_depth + 1):
                     tally(chain.restaurants[level], &token, level, depth, 1, order)
+                if Order is VariableOrder:
+                    unchosen(&chain, &token, depth, -1)
                 depths[i] = depth
             else:
                 level = min(depth, <int>token.dish_depth)
@@ -219,7 +252,8 @@ def sweep(
     With a variable order, each token's posterior is added to `visits` (stops and passes by
     context) and to `survivals` (the chance that it reaches each of its own levels), if given.
     """
-    cdef const Hyper* rows = <const Hyper*>&hyper[0, 0]
+    cdef Chain chain
+    _held = start_chain(&chain, shard, hyper)
     cdef float* visit_sums = NULL
     cdef float* survival_sums = NULL
     cdef Rng rng = seeded(seed, stream)
@@ -229,10 +263,10 @@ def sweep(
     with nogil:
         if variable:
             result = sweep_tokens(
-                shard, rows, base, rng, measure, visit_sums, survival_sums, VARIABLE
+                shard, chain, base, rng, measure, visit_sums, survival_sums, VARIABLE
             )
         else:
-            result = sweep_tokens(shard, rows, base, rng, measure, NULL, NULL, FIXED)
+            result = sweep_tokens(shard, chain, base, rng, measure, NULL, NULL, FIXED)
     return result
 
 
@@ -253,18 +287,19 @@ def trace(Shard shard, int levels, const uint32_t[::1] dishes, const uint32_t[::
     cdef const Restaurant* restaurant
     cdef Py_ssize_t i
     cdef int level
-    start_chain(&chain, &shard.restaurants[0])
-    for i in range(held.shape[0]):
-        token = &shard.tokens[held[i]]
-        where[i] = token.position
-        locate(&chain, token, &shard.contexts[0], &shard.restaurants[0], &shard.dishes[0])
-        for level in range(min(levels, token.context_depth + 1)):
-            restaurant = chain.restaurants[level]
-            if level <= token.dish_depth:
-                out[i, level, 0] = chain.dishes[level].customers
-                out[i, level, 1] = chain.dishes[level].tables
-                out[i, level, 6] = dishes[chain.dishes[level] - &shard.dishes[0]]
-            out[i, level, 2], out[i, level, 3] = restaurant.customers, restaurant.tables
-            out[i, level, 4], out[i, level, 5] = restaurant.stops, restaurant.passes
-            out[i, level, 7] = contexts[chain.contexts[level]]
+    _held = start_chain(&chain, shard, np.ones((LEVELS, 4)))
+    with nogil:
+        for i in range(held.shape[0]):
+            token = &shard.tokens[held[i]]
+            where[i] = token.position
+            locate(&chain, token, &shard.contexts[0], &shard.restaurants[0], &shard.dishes[0])
+            for level in range(min(levels, token.context_depth + 1)):
+                restaurant = chain.restaurants[level]
+                if level <= token.dish_depth:
+                    out[i, level, 0] = chain.dishes[level].customers
+                    out[i, level, 1] = chain.dishes[level].tables
+                    out[i, level, 6] = dishes[chain.dishes[level] - &shard.dishes[0]]
+                out[i, level, 2], out[i, level, 3] = restaurant.customers, restaurant.tables
+                out[i, level, 4], out[i, level, 5] = restaurant.stops, restaurant.passes
+                out[i, level, 7] = contexts[chain.contexts[level]]
     return positions, counts

@@ -108,7 +108,7 @@ cdef class Indexer:
             # Written without branches: a dish that is not wanted is overwritten by the next.
             symbol = items[i].symbol
             occurrences, tally[symbol] = tally[symbol], 0
-            dishes[made] = Dish(items[i].dish, symbol, occurrences, 0, 0, 0, 0)
+            dishes[made] = Dish(items[i].dish, symbol, occurrences, 0, 0, 0, 0, 0)
             dish = made if occurrences >= least else self.latest_dish[symbol]
             self.latest_dish[symbol] = dish
             made += occurrences >= least

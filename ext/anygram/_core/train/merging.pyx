@@ -26,6 +26,7 @@ def borrow(Shard shard, Shard ancestors, const uint32_t[::1] lineage, const uint
         for i in range(links.shape[0]):
             copy, dish = &shard.dishes[i], &ancestors.dishes[links[i]]
             copy.customers, copy.tables, copy.bins = dish.customers, dish.tables, dish.bins
+            copy.singles = dish.singles
             if dish.bins:
                 memcpy(
                     &shard.bins[copy.first_bin], &ancestors.bins[dish.first_bin],

@@ -67,8 +67,15 @@ cdef inline bint seat(
     """Adds a customer, given the weights of old tables and a new one. True if it opens one."""
     cdef double level = uniform(rng) * (old + new)
     cdef bint opens = level >= old
-    bins += dish.first_bin
-    add_table(dish, bins, 1 if opens else take_table(dish, bins, level, discount) + 1)
+    if opens:
+        dish.singles += 1
+    else:
+        bins, level = bins + dish.first_bin, level - (1 - discount) * dish.singles
+        if level < 0 or dish.bins == 0:
+            dish.singles -= 1
+            add_table(dish, bins, 2)
+        else:
+            add_table(dish, bins, take_table(dish, bins, level, discount) + 1)
     dish.customers += 1
     dish.tables += opens
     restaurant.customers += 1
@@ -78,11 +85,17 @@ cdef inline bint seat(
 
 cdef inline bint unseat(Restaurant* restaurant, Dish* dish, Bin* bins, Rng* rng) noexcept nogil:
     """Removes a customer of the dish at random. True if its table closes."""
-    bins += dish.first_bin
-    cdef uint32_t size = take_table(dish, bins, uniform(rng) * dish.customers, 0)
-    cdef bint closes = size == 1
-    if not closes:
-        add_table(dish, bins, size - 1)
+    cdef double level = uniform(rng) * dish.customers - dish.singles
+    cdef bint closes = level < 0 or dish.bins == 0
+    cdef uint32_t size
+    if closes:
+        dish.singles -= 1
+    else:
+        size = take_table(dish, bins + dish.first_bin, level, 0)
+        if size == 2:
+            dish.singles += 1
+        else:
+            add_table(dish, bins + dish.first_bin, size - 1)
     dish.customers -= 1
     dish.tables -= closes
     restaurant.customers -= 1

@@ -1,7 +1,7 @@
 """A shard in training: tokens grouped by context, with every count that they can touch.
 
 Contexts are in depth-first order. A context, or a dish in it, that only one token has is not
-stored: its counts follow from that token's depth. training/shard.py has the same layouts as dtypes.
+stored: its counts follow from that token's depth. training/trees/shard.py has the same layouts as dtypes.
 """
 
 from libc.stdint cimport uint8_t, uint32_t
@@ -45,6 +45,7 @@ cdef struct Dish:
     uint32_t occurrences  # in the corpus
     uint32_t customers
     uint32_t tables
+    uint32_t singles  # tables with one customer, which need no bin
     uint32_t first_bin
     uint32_t bins  # in use
 
@@ -58,6 +59,10 @@ cdef struct Hyper:
     double strength
     double alpha
     double beta
+
+cdef struct StopPrior:  # of a context, in counts
+    double stops
+    double visits
 
 
 cdef class Shard:
@@ -81,9 +86,12 @@ cdef inline int own_levels(const Token* token) noexcept nogil:
     return deepest(token) - token.dish_depth
 
 
-cdef inline double stop_chance(
-    const Hyper* hyper, double ending, double stops, double passes
-) noexcept nogil:
-    """The posterior mean of q, whose prior is Beta(2 alpha ending, 2 beta (1 - ending))."""
-    stops += 2 * hyper.alpha * ending
-    return stops / (stops + passes + 2 * hyper.beta * (1 - ending))
+cdef inline StopPrior stop_prior(const Hyper* hyper, double ending) noexcept nogil:
+    """Beta(2 alpha ending, 2 beta (1 - ending))."""
+    cdef double stops = 2 * hyper.alpha * ending
+    return StopPrior(stops, stops + 2 * hyper.beta * (1 - ending))
+
+
+cdef inline double stop_chance(StopPrior prior, double stops, double visits) noexcept nogil:
+    """The posterior mean of q."""
+    return (stops + prior.stops) / (visits + prior.visits)

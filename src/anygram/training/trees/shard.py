@@ -37,7 +37,7 @@ CONTEXT = _struct(
     "end_dish",
 )
 RESTAURANT = _struct("customers", "tables", "stops", "passes")
-DISH = _struct("parent", "symbol", "occurrences", "customers", "tables", "first_bin", "bins")
+DISH = _struct("parent", "symbol", "occurrences", "customers", "tables", "singles", "first_bin", "bins")
 BIN = _struct("size", "tables")
 
 
@@ -99,8 +99,8 @@ class Shard:
         self.dishes["occurrences"][: len(self.links)] = ancestors.dishes["occurrences"][self.links]
 
     def open_restaurants(self) -> None:
-        """Makes room for a seating: k distinct table sizes need k (k + 1) / 2 customers."""
-        room = (np.sqrt(8.0 * self.dishes["occurrences"] + 1).astype(np.int64) - 1) >> 1
+        """Makes room for a seating: k distinct sizes above one need k (k + 3) / 2 customers."""
+        room = (np.sqrt(8.0 * self.dishes["occurrences"] + 9).astype(np.int64) - 3) >> 1
         own, borrowed = room[len(self.links) :], room[: len(self.links)]
         self.dishes["first_bin"] = (
             np.concatenate([own.sum() + borrowed.cumsum(), own.cumsum()]) - room
