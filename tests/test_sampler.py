@@ -154,7 +154,7 @@ class Traced:
 def test_calibration_has_the_likelihood_of_the_frozen_tree(order, shard_size, with_base):
     traced = Traced(order, shard_size)
     sampler, below = traced.sampler, traced.below if with_base else None
-    start, fitted = (traced.held.fit(sampler.hyper, below, None, steps) for steps in (0, 10))
+    start, fitted = (traced.held.fit(sampler.hyper, below, steps) for steps in (0, 10))
     assert fitted.logs.sum() > start.logs.sum()
     settings, arrays = freeze(
         sampler.forest, last_sample(sampler, fitted.hyper), Selection(rounded=False)

@@ -227,7 +227,7 @@ class _Training:
         if recipe is not None:
             pilots = [member.pilot for member in fitted]
             base = Recurrent.from_members(tokenizer, pilots, lesson.pilot_frequencies, recipe)
-            joined = held.fit(sampler.hyper, split.probabilities(base.predictor, positions), alone)
+            joined = held.fit(sampler.hyper, split.probabilities(base.predictor, positions))
             if (joined.logs - alone.logs).mean() > WORTHWHILE:
                 if joins:
                     finals = [member.final for member in fitted]
@@ -258,8 +258,7 @@ class _Training:
         with_leaves, without = (HeldOut(traced, size, s, self.job.threads) for s in (leafy, bare))
         if len(traced) == 0:
             return leafy, with_leaves, None
-        plain = without.fit(hyper)
-        best = with_leaves.fit(hyper, None, plain)
+        best, plain = with_leaves.fit(hyper), without.fit(hyper)
         needed = EFFORTS[self.preset].leaves_gain[size > ALPHABET]
         needed = needed if len(corpus.ids) > SMALL_CORPUS else WORTHWHILE
         if best.logs.mean() - plain.logs.mean() > needed:

@@ -33,7 +33,6 @@ class Calibration(NamedTuple):
     base_weight: float
     gate: Floats
     logs: Floats
-    shifts: Floats  # from where the sampler left the parameters
 
 
 class HeldOut:
@@ -52,14 +51,8 @@ class HeldOut:
         self.counts, self.uniform, self.threads = counts, 1 / (size - 1), threads
         self.depths, self.stored = depths.clip(1).astype(np.uint8), (~hidden).view(np.uint8)
 
-    def fit(
-        self,
-        hyper: Floats,
-        base: Floats | None = None,
-        like: Calibration | None = None,
-        steps: int = STEPS,
-    ) -> Calibration:
-        """Fits near `hyper`, starting from a `like` fit. `base` has the base's probabilities."""
+    def fit(self, hyper: Floats, base: Floats | None = None, steps: int = STEPS) -> Calibration:
+        """Fits from `hyper`. `base` is the base model's probability of each traced token."""
         start, count = _unconstrained(hyper), len(self.counts)
         each = np.eye(BY_DEPTH + 4)
         differences = each[4:BY_DEPTH] - each[: BY_DEPTH - 4]
@@ -84,7 +77,7 @@ class HeldOut:
             moments = np.sum([moments for _, moments in parts], axis=0, dtype=float)
             return logs.sum() - shifts @ prior @ shifts / 2, logs, moments
 
-        shifts = np.zeros(BY_DEPTH + 4) if like is None else like.shifts
+        shifts = np.zeros(BY_DEPTH + 4)
         value, logs, moments = measure(shifts)
         for _ in range(steps):
             step = np.linalg.solve(_information(moments) + prior, moments[0] - prior @ shifts)
@@ -94,7 +87,7 @@ class HeldOut:
             gain, shifts, (value, logs, moments) = trial[0] - value, shifts + step, trial
             if gain < TOLERANCE * len(logs):
                 break
-        return Calibration(*at(shifts), logs, shifts)
+        return Calibration(*at(shifts), logs)
 
     def slopes(
         self, rows: slice, hyper: Floats, weight: float, gate: Floats, base: Floats | None
