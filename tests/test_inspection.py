@@ -178,7 +178,9 @@ def test_training_text_is_recognised(english, models):
 
 
 @pytest.mark.parametrize("adapt", [None, "sequence", "document"])
-def test_entropy_side_by_side_is_that_of_each_distribution(lines, adapt, monkeypatch, recurrent_tree):
+def test_entropy_side_by_side_is_that_of_each_distribution(
+    lines, adapt, monkeypatch, recurrent_tree
+):
     texts = "\n".join(lines[:30]) if adapt == "document" else lines[:30]
     found = []
     for least in np.inf, 0:

@@ -19,11 +19,11 @@ from anygram.training.recurrent.member import Fitted, fit_member
 from anygram.training.recurrent.recipe import choose_recipe
 from anygram.training.run.job import Job, TrainOptions, training_job
 from anygram.training.run.limits import return_freed_memory
-from anygram.training.trees.budget import file_bytes, within
+from anygram.training.trees.budget import CLOSE, ROUGHLY, file_bytes, within
 from anygram.training.trees.calibration import LEVELS, Calibration, HeldOut
 from anygram.training.trees.forest import Forest, Text
 from anygram.training.trees.freezing import Selection
-from anygram.training.trees.holdout import FEWEST, Split
+from anygram.training.trees.holdout import BLOCKS, FEWEST, Split
 from anygram.training.trees.sampler import Sampler
 from anygram.training.trees.stopping import learn_endings
 
@@ -32,14 +32,20 @@ class Effort(NamedTuple):
     """How much work goes into a large corpus's tree. The gains are nats a held-out token."""
 
     burn_in: int  # sweeps before tuning, of which the later half give the counts for it
+    settles: bool  # whether a whole sweep seats the held-out tokens
     samples: int  # sweeps that are averaged
     worth: float  # see `Selection`
-    leaves_gain: tuple[float, float]  # that once-seen contexts must bring: letters, and words
+    leaves_gain: float  # that once-seen contexts must bring
 
 
+# For bases, letters and words. Bases have a budget, so they always keep once-seen contexts.
 EFFORTS = {
-    "default": Effort(2, 2, 0.1, (0.008, 0.06)),
-    "accurate": Effort(6, 12, 0.001, (0.002, 0.002)),
+    "default": (
+        Effort(2, False, 1, 0.03, 0),
+        Effort(2, True, 2, 0.1, 0.008),
+        Effort(2, False, 2, 0.1, 0.06),
+    ),
+    "accurate": (Effort(6, True, 12, 0.001, 0.002),) * 3,
 }
 SAMPLED_PRIOR = (0.25, 2.0)  # a start, which tuning moves
 QUICK_TOKENS, MOST_PATIENCE = 2_000_000, 8  # a smaller corpus gets more sweeps, up to this factor
@@ -48,6 +54,7 @@ ALPHABET = 300  # symbols; a larger vocabulary is taken for one of words
 SMALL_CORPUS = 200_000  # tokens, below which the size of the file is no concern
 # With under so many symbols, chance repeats fill the tree: it gets a budget, at next to no cost.
 BASES, BYTES_A_BASE = 10, 1.9
+BASE_BLOCKS = 400  # held out of bases, so as to meet their rare long repeats at the true rate
 BASE_SHARE, TREE_BYTES = 0.4, 5  # of a `max_size`, or more if the tree has so many bytes a token
 HEADER_BYTES = 20_000  # of a file, with the hyperparameters
 
@@ -92,7 +99,8 @@ class Recommended(PitmanYor):
 
 def _split(job: Job, valid: Any, options: TrainOptions) -> Split | None:
     if valid is None:
-        return Split.within(job.corpus.ids)
+        blocks = BASE_BLOCKS if len(job.corpus.vocabulary) < BASES else BLOCKS
+        return Split.within(job.corpus.ids, blocks)
     held = job.corpus.tokenizer.corpus(valid, threads=job.threads, **source_part(options))
     if held.symbols < FEWEST:
         raise InputError(
@@ -133,8 +141,13 @@ class _Training:
     seed: int
     callback: Callback
 
+    @property
+    def effort(self) -> Effort:
+        size = len(self.job.corpus.vocabulary)
+        return EFFORTS[self.preset][(size >= BASES) + (size > ALPHABET)]
+
     def run(self, split: Split | None) -> tuple[dict[str, Any], dict[str, Array], list[Model]]:
-        ids, effort = self.job.corpus.ids, EFFORTS[self.preset]
+        ids, effort = self.job.corpus.ids, self.effort
         patience = min(max(QUICK_TOKENS // len(ids), 1), MOST_PATIENCE)
         burn_in, samples, tuning = effort.burn_in * patience, effort.samples * patience, None
         # Holding out a part of the text itself costs nothing: its tokens just join the chain late.
@@ -148,7 +161,9 @@ class _Training:
                 del sampler
             sampler = self._sampler(ids, self.callback)
         return_freed_memory()
-        sampler.run(1 if joins else burn_in, samples)
+        if joins:
+            sampler.sweep(moves=effort.settles)
+        sampler.run(0 if joins else burn_in, samples)
         learn_endings(sampler.forest)  # for reports alone: tuned stops predict better
 
         estimate, selection, parts = (
@@ -162,12 +177,12 @@ class _Training:
                 tuning.selection,
             )
             parts = [] if tuning.base is None else [tuning.base]
-        budget = self.spare_bytes
+        budget, close = self.spare_bytes, CLOSE
         if budget is None and self.preset == "default" and len(self.job.corpus.vocabulary) < BASES:
-            budget = int(BYTES_A_BASE * max(len(ids), QUICK_TOKENS))
+            budget, close = int(BYTES_A_BASE * max(len(ids), QUICK_TOKENS)), ROUGHLY
         if budget is not None:
             taken = sum(array.nbytes for part in parts for array in part.arrays.values())
-            selection = within(sampler.forest, estimate, selection, budget - taken)
+            selection = within(sampler.forest, estimate, selection, budget - taken, close)
         settings, arrays = frozen(sampler, estimate, selection)
         if tuning is not None and parts:
             settings["base_weight"] = tuning.calibration.base_weight
@@ -188,7 +203,7 @@ class _Training:
             depth,
             tail,
             rare,
-            EFFORTS[self.preset].worth * min(len(corpus.ids) / QUICK_TOKENS, 1) ** 2,
+            self.effort.worth * min(len(corpus.ids) / QUICK_TOKENS, 1) ** 2,
         )
 
     def _tuned(self, split: Split, joins: bool, burn_in: int) -> tuple[Sampler, _Tuning | None]:
@@ -255,12 +270,13 @@ class _Training:
         """Keeps the contexts that were seen once only if they earn their place."""
         corpus, leafy = self.job.corpus, self._selection()
         size, bare = len(corpus.vocabulary), leafy._replace(leaf_depth=0)
-        with_leaves, without = (HeldOut(traced, size, s, self.job.threads) for s in (leafy, bare))
-        if len(traced) == 0:
-            return leafy, with_leaves, None
-        best, plain = with_leaves.fit(hyper), without.fit(hyper)
-        needed = EFFORTS[self.preset].leaves_gain[size > ALPHABET]
-        needed = needed if len(corpus.ids) > SMALL_CORPUS else WORTHWHILE
+        with_leaves = HeldOut(traced, size, leafy, self.job.threads)
+        best = with_leaves.fit(hyper) if len(traced) else None
+        needed = self.effort.leaves_gain if len(corpus.ids) > SMALL_CORPUS else WORTHWHILE
+        if best is None or needed == 0:
+            return leafy, with_leaves, best
+        without = HeldOut(traced, size, bare, self.job.threads)
+        plain = without.fit(hyper)
         if best.logs.mean() - plain.logs.mean() > needed:
             return leafy, with_leaves, best
         return bare, without, plain

@@ -44,7 +44,9 @@ def freeze(tables: Tables, threads: int | None = None) -> Frozen:
 
     cuts = np.unique([0, *successors.searchsorted(np.linspace(0, successors[-1], PIECES)), size])
     parts, children, origin = [], [], 0
-    for cells, orphans in thread_map(partial(_write, shape, tabled), pairwise(cuts.tolist()), threads):
+    for cells, orphans in thread_map(
+        partial(_write, shape, tabled), pairwise(cuts.tolist()), threads
+    ):
         orphans[:, 1] += origin
         parts.append(cells)
         children.append(orphans)

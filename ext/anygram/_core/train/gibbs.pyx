@@ -189,8 +189,8 @@ cdef inline int settle(
 
 
 cdef double sweep_tokens(
-    Shard shard, Chain chain, double base, Rng rng, bint measure, float* visits, float* survivals,
-    Order order,
+    Shard shard, Chain chain, double base, Rng rng, bint measure, bint moves, float* visits,
+    float* survivals, Order order,
 ) noexcept nogil:
     cdef const Hyper* hyper = chain.hyper
     cdef const Token* tokens = &shard.tokens[0]
@@ -209,7 +209,7 @@ cdef double sweep_tokens(
         if i + 8 < count:
             prefetch(dishes + tokens[i + 8].dish)
             prefetch(dishes + dishes[tokens[i + 4].dish].parent)
-        if depth == UNSEATED or (Order is VariableOrder and depth != HELD_OUT):
+        if depth == UNSEATED or (Order is VariableOrder and moves and depth != HELD_OUT):
             locate(&chain, &token, contexts, restaurants, dishes)
             if depth == UNSEATED:
                 p = leave_and_predict(&chain, &token, -1, hyper, base, order)
@@ -245,10 +245,11 @@ cdef double sweep_tokens(
 def sweep(
     Shard shard, const double[:, ::1] hyper, double base, bint variable, uint64_t seed,
     uint64_t stream, float[:, ::1] visits=None, float[::1] survivals=None, bint measure=True,
+    bint moves=True,
 ):
     """Resamples every token. If asked to measure, returns their leave-one-out log probability.
 
-    With a fixed order it only seats new tokens, and by_dish.pyx goes on from there.
+    It only seats new tokens if nothing `moves`, or with a fixed order, where by_dish.pyx goes on.
     With a variable order, each token's posterior is added to `visits` (stops and passes by
     context) and to `survivals` (the chance that it reaches each of its own levels), if given.
     """
@@ -263,10 +264,10 @@ def sweep(
     with nogil:
         if variable:
             result = sweep_tokens(
-                shard, chain, base, rng, measure, visit_sums, survival_sums, VARIABLE
+                shard, chain, base, rng, measure, moves, visit_sums, survival_sums, VARIABLE
             )
         else:
-            result = sweep_tokens(shard, chain, base, rng, measure, NULL, NULL, FIXED)
+            result = sweep_tokens(shard, chain, base, rng, measure, moves, NULL, NULL, FIXED)
     return result
 
 

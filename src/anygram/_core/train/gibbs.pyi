@@ -11,5 +11,6 @@ def sweep(
     visits: Array | None = None,
     survivals: Array | None = None,
     measure: bool = True,
+    moves: bool = True,
 ) -> float: ...
 def trace(shard: Shard, levels: int, dishes: Array, contexts: Array) -> tuple[Offsets, Array]: ...

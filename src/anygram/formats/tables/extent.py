@@ -12,7 +12,15 @@ from anygram.errors import InputError
 MOST_EMPTY = 1 << 23  # cells, of some 50 bytes each, beyond EMPTY_A_CELL for each filled one
 EMPTY_A_CELL = 30
 _FILLED = re.compile(rb"""\sr=["']([A-Z]{1,3})(\d{1,10})["'][^<>]*(?<!/)>\s*<(?!/)""")
-_DAMAGE = zipfile.BadZipFile, zlib.error, LookupError, EOFError, RuntimeError, SyntaxError, ValueError
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    LookupError,
+    EOFError,
+    RuntimeError,
+    SyntaxError,
+    ValueError,
+)
 
 
 def check_extents(stream: BinaryIO, source: str, sheets: list[str]) -> None:

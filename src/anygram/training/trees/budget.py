@@ -9,7 +9,7 @@ from anygram.training.trees.freezing import Estimate, Selection, frozen_bytes
 
 USUAL_WORTH, MOST_WORTH = 0.05, 1e12  # nats: where pruning begins to tell, and past any record's
 TRIALS = 8
-CLOSE = 0.98  # of the budget
+CLOSE, ROUGHLY = 0.98, 0.8  # of the budget
 
 
 def file_bytes(size: str | int) -> int:
@@ -20,8 +20,10 @@ def file_bytes(size: str | int) -> int:
     return int(float(match[1]) * (1024 if match[3] else 1000) ** " KMGT".index(match[2] or " "))
 
 
-def within(forest: Forest, estimate: Estimate, selection: Selection, budget: int) -> Selection:
-    """The selection with the least `worth` that fits, by a search on logarithmic scales."""
+def within(
+    forest: Forest, estimate: Estimate, selection: Selection, budget: int, close: float = CLOSE
+) -> Selection:
+    """A selection that fits and comes `close`, by a search for `worth` on logarithmic scales."""
 
     def size_at(log_worth: float) -> int:
         return frozen_bytes(forest, estimate, selection._replace(worth=math.exp(log_worth)))
@@ -35,9 +37,9 @@ def within(forest: Forest, estimate: Estimate, selection: Selection, budget: int
         low, too_large, high, step = high, small, high + step, 2 * step
         small = size_at(high)
     for _ in range(TRIALS):
-        if small >= CLOSE * budget:
+        if small >= close * budget:
             break
-        share = math.log(too_large / (budget * (1 + CLOSE) / 2)) / math.log(too_large / small)
+        share = math.log(too_large / (budget * (1 + close) / 2)) / math.log(too_large / small)
         trial = low + (high - low) * min(max(share, 0.2), 0.8)
         if (size := size_at(trial)) > budget:
             low, too_large = trial, size

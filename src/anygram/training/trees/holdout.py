@@ -24,10 +24,10 @@ class Split(NamedTuple):
     edges: Offsets
 
     @classmethod
-    def within(cls, ids: Ids) -> "Split | None":
+    def within(cls, ids: Ids, blocks: int = BLOCKS) -> "Split | None":
         """Evenly spaced blocks of a corpus, or None if it is too small to spare them."""
         held = min(len(ids) // FRACTION, MOST)
-        return cls(ids, _blocks(len(ids), held)) if held >= FEWEST else None
+        return cls(ids, _blocks(len(ids), held, blocks)) if held >= FEWEST else None
 
     @classmethod
     def beside(cls, ids: Ids, valid: Ids) -> "Split":
@@ -72,8 +72,8 @@ class Split(NamedTuple):
         return values[ends[blocks] - (stops[blocks] - positions)]
 
 
-def _blocks(length: int, held: int) -> Offsets:
-    blocks = min(max(held // SHORTEST, 1), BLOCKS)
+def _blocks(length: int, held: int, most: int = BLOCKS) -> Offsets:
+    blocks = min(max(held // SHORTEST, 1), most)
     size = held // blocks
     starts = (2 * np.arange(blocks) + 1) * length // (2 * blocks) - size // 2
     return np.column_stack([np.maximum(starts, 1), starts + size]).ravel()

@@ -15,6 +15,7 @@ from anygram.training.trees.shard import HELD_OUT, UNSEATED, Shard
 GROUPS = 24  # depths with a discount and strength of their own; deeper ones share the last
 # On a small corpus the ancestors' seating matters more, and stirring it several times costs little.
 STIRRED_TOKENS, MOST_STIRS = 1 << 19, 8
+STRETCH_BITS = 9  # a table of such stretches spares most positions the search for held-out blocks
 STREAMS = 1 << 32  # random streams for each sweep: one for each shard, counted up, then these two
 HYPER_STREAM, USAGE_STREAM = STREAMS // 2, STREAMS // 4
 
@@ -42,6 +43,7 @@ class _Round(NamedTuple):
     groups: int
     averaging: bool
     measure: bool
+    moves: bool
     ancestors: Shard | None
 
 
@@ -70,7 +72,7 @@ class Sampler:
         self.groups = min(GROUPS, forest.max_depth + 1)
         self.hyper = np.tile([0.8, 1.0, alpha, beta], (MAX_CONTEXT + 1, 1))
         self.hyper_sum = np.zeros_like(self.hyper)
-        self.sweeps = self.samples = 0
+        self.passes = self.sweeps = self.samples = 0
         self.seated = forest.tokens
         forest.apply(Shard.open_restaurants)
         if forest.ancestors is not None:
@@ -82,9 +84,12 @@ class Sampler:
         for number in self.forest.job.track(range(burn_in + samples), "sampling"):
             self.sweep(averaging=number >= burn_in)
 
-    def sweep(self, averaging: bool = False) -> None:
-        """Resamples every token, merges the ancestors, and draws new hyperparameters."""
-        ancestors, stream = self.forest.ancestors, self.sweeps * STREAMS
+    def sweep(self, averaging: bool = False, moves: bool = True) -> None:
+        """Resamples every token, merges the ancestors, and draws new hyperparameters.
+
+        Unless it `moves` tokens, it only seats those that are new, and does not count as a sweep.
+        """
+        ancestors, stream = self.forest.ancestors, self.passes * STREAMS
         base = 1 / (self.forest.text.size - 1)
         round_ = _Round(
             self.hyper,
@@ -95,16 +100,20 @@ class Sampler:
             self.groups,
             averaging,
             self.callback is not None,
+            moves,
             ancestors,
         )
-        log_likelihood, histograms, moves = 0.0, np.zeros((), np.int64), []
+        log_likelihood, histograms, changes = 0.0, np.zeros((), np.int64), []
         for part, histogram, report, moved in self.forest.store.update(_sweep_shard, round_):
             log_likelihood, histograms = log_likelihood + part, histograms + histogram
             if report is not None:
                 merging.add_changes(self.direct, *report)
-                moves.append(moved)
+                changes.append(moved)
         if ancestors is not None:
-            histograms += self._merge(ancestors, moves, round_)
+            histograms += self._merge(ancestors, changes, round_)
+        self.passes += 1
+        if not moves:
+            return
         if averaging:
             self.hyper_sum += self.hyper
             self.samples += 1
@@ -132,9 +141,9 @@ class Sampler:
         self.forest.apply(_release)
         self.seated = self.forest.tokens
 
-    def _merge(self, ancestors: Shard, moves: list[tuple[Ids, Array]], round_: _Round) -> Array:
+    def _merge(self, ancestors: Shard, changes: list[tuple[Ids, Array]], round_: _Round) -> Array:
         visits = _visits(ancestors)
-        for lineage, change in moves:
+        for lineage, change in changes:
             visits[lineage] += change  # modulo 2 ** 32, so a fall is added too
         view, stream = ancestors.view(), round_.stream + ancestors.number
         for turn in range(min(max(STIRRED_TOKENS // self.forest.tokens, 1), MOST_STIRS)):
@@ -186,7 +195,7 @@ def _sweep_shard(shard: Shard, round_: _Round) -> _Swept:
 
 
 def _sweep_borrowed(shard: Shard, round_: _Round) -> _Swept:
-    hyper, base, variable, seed, stream, groups, averaging, measure, ancestors = round_
+    hyper, base, variable, seed, stream, groups, averaging, measure, moves, ancestors = round_
     if averaging and len(shard.sums) == 0:
         shard.open_sums(variable)
     view, visits = shard.view(), _visits(shard)[: len(shard.lineage)]
@@ -196,7 +205,9 @@ def _sweep_borrowed(shard: Shard, round_: _Round) -> _Swept:
         sums = shard.visits, shard.survivals
     stream += shard.number
     if variable or shard.depths.max() >= HELD_OUT:
-        log_likelihood = gibbs.sweep(view, hyper, base, variable, seed, stream, *sums, measure)
+        log_likelihood = gibbs.sweep(
+            view, hyper, base, variable, seed, stream, *sums, measure, moves
+        )
     else:
         log_likelihood = by_dish.sweep(view, hyper, base, seed, stream, measure)
     if averaging:
@@ -210,9 +221,14 @@ def _usage(shard: Shard, tail_pass: float, seed: int, stream: int) -> tuple[Arra
 
 
 def _hold_out(shard: Shard, edges: Offsets) -> int:
-    held = np.searchsorted(edges, shard.tokens["position"], "right") % 2 == 1
+    positions = shard.tokens["position"]
+    touched = np.zeros((int(max(positions.max(), edges[-1])) >> STRETCH_BITS) + 1, bool)
+    for start, stop in (edges >> STRETCH_BITS).reshape(-1, 2).tolist():
+        touched[start : stop + 1] = True
+    near = np.flatnonzero(touched[positions >> STRETCH_BITS])
+    held = near[np.searchsorted(edges, positions[near], "right") % 2 == 1]
     shard.depths[held] = HELD_OUT
-    return int(np.count_nonzero(held))
+    return len(held)
 
 
 def _trace(shard: Shard, ancestors: Shard | None, levels: int) -> tuple[Offsets, Array]:

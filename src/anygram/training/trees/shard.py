@@ -37,7 +37,9 @@ CONTEXT = _struct(
     "end_dish",
 )
 RESTAURANT = _struct("customers", "tables", "stops", "passes")
-DISH = _struct("parent", "symbol", "occurrences", "customers", "tables", "singles", "first_bin", "bins")
+DISH = _struct(
+    "parent", "symbol", "occurrences", "customers", "tables", "singles", "first_bin", "bins"
+)
 BIN = _struct("size", "tables")
 
 
