@@ -86,9 +86,11 @@ def test_a_run_resumes_from_its_checkpoint(
 
     swept, seen, sweep = set(), [], sampler._sweep_shard
     with monkeypatch.context() as patch:
-        patch.setattr(sampler, "_sweep_shard", lambda s, r: swept.add(r.stream) or sweep(s, r))
+        patch.setattr(
+            sampler, "_sweep_shard", lambda s, r: swept.add((r.stream, r.moves)) or sweep(s, r)
+        )
         resumed = TRAINERS[kind](files, checkpoint=tmp_path, callback=seen.append, **where)
-    assert len(swept) == len(seen) - stop
+    assert sum(moves for _, moves in swept) == len(seen) - stop
     assert not list(tmp_path.iterdir())
     assert_same(resumed, TRAINERS[kind](files), english[1])
 

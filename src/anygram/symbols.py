@@ -24,3 +24,8 @@ if TYPE_CHECKING:
     Floats = NDArray[np.float64]
 else:  # importing numpy.typing would slow every start
     Array = Ids = Offsets = Floats = np.ndarray
+
+
+def fits_a_chain(size: int) -> bool:
+    """Whether a vocabulary of this size is small enough for a transition matrix."""
+    return size - len(RESERVED) <= MAX_CHAIN_SYMBOLS

@@ -12,11 +12,12 @@ from anygram.cli.common import FILE, echo_table, given
 from anygram.formats.output import printable
 from anygram.formats.tables.options import TABLE_FORMATS
 from anygram.formats.tables.writing import write_columns
-from anygram.inference.chain import Chain, is_small
+from anygram.inference.chain import Chain
 from anygram.inference.contexts import Contexts
 from anygram.inference.order_plots import context_name, successor_names
 from anygram.models.base import Model
 from anygram.models.loading import load
+from anygram.symbols import fits_a_chain
 
 SHOWN_CELLS = 256  # of a transition matrix that nobody asked for
 
@@ -47,7 +48,7 @@ def command(
         _echo_chain(loaded, found.chain(order), True)
     else:
         _echo_contexts(loaded, found)
-        if is_small(loaded.vocabulary) and options["suffix"] is None:
+        if fits_a_chain(len(loaded.vocabulary)) and options["suffix"] is None:
             click.echo()
             _echo_chain(loaded, found.chain(), False)
     if plot is not None:

@@ -10,7 +10,16 @@ from anygram._core.predict.levels import Level
 from anygram._core.predict.tree import Tree
 from anygram.corpus import Vocabulary
 from anygram.errors import OptionError, check_integer
-from anygram.symbols import END, MAX_CHAIN_ORDER, MAX_CHAIN_SYMBOLS, START, Array, Floats, Ids
+from anygram.symbols import (
+    END,
+    MAX_CHAIN_ORDER,
+    MAX_CHAIN_SYMBOLS,
+    START,
+    Array,
+    Floats,
+    Ids,
+    fits_a_chain,
+)
 
 CELLS = 1 << 21  # counts at one order
 COVERED = 0.8  # of the tokens, whose contexts the tree must hold for a transition matrix
@@ -47,7 +56,7 @@ def chain(
     tree: Tree, vocabulary: Vocabulary, evidence: Sequence[float], order: int | None = None
 ) -> Chain:
     """The chain of an order, by default the likeliest. `evidence` has each one's log likelihood."""
-    if not is_small(vocabulary):
+    if not fits_a_chain(len(vocabulary)):
         raise OptionError(
             f"a transition matrix is for up to {MAX_CHAIN_SYMBOLS} symbols, and this model has"
             f" {len(vocabulary) - 3:,}; see its contexts instead"
@@ -86,10 +95,6 @@ def chain(
         np.rint(counts).astype(np.int64), table[:, END] / counts, transitions,
         _occupancy(transitions, keys, following, counts / counts.sum()),
     )  # fmt: skip
-
-
-def is_small(vocabulary: Vocabulary) -> bool:
-    return len(vocabulary) - 3 <= MAX_CHAIN_SYMBOLS
 
 
 def _levels(tree: Tree) -> Iterator[tuple[Ids, Floats]]:

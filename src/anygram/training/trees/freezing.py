@@ -10,14 +10,13 @@ from anygram.formats.mapped import FileArray, drop_pages, opened
 from anygram.formats.tree import PADDING, Frozen, Shape
 from anygram.symbols import (
     BREAK,
-    MAX_CHAIN_SYMBOLS,
     MAX_CONTEXT,
-    RESERVED,
     START,
     SURE_LEVELS,
     Array,
     Floats,
     Ids,
+    fits_a_chain,
 )
 from anygram.training.trees.chain_order import order_evidence
 from anygram.training.trees.forest import ROUTED_AT_ONCE, Forest
@@ -71,8 +70,7 @@ def freeze(forest: Forest, estimate: Estimate, selection: Selection = Selection(
     order, job = _order(forest, estimate, selection), forest.job
     ngrams = np.zeros(MAX_CONTEXT + 1, np.int64)
     last: list[_Part] = []
-    small = forest.text.size - len(RESERVED) <= MAX_CHAIN_SYMBOLS
-    evidence = {"order_evidence": order_evidence(forest)} if small else {}
+    evidence = {"order_evidence": order_evidence(forest)} if fits_a_chain(forest.text.size) else {}
 
     def pieces() -> Iterator[Array]:
         homes, grafts, origin = [], [], 0
