@@ -178,14 +178,16 @@ def test_training_text_is_recognised(english, models):
 
 
 @pytest.mark.parametrize("adapt", [None, "sequence", "document"])
+@pytest.mark.parametrize("with_tree", [True, False])
 def test_entropy_side_by_side_is_that_of_each_distribution(
-    lines, adapt, monkeypatch, recurrent_tree
+    lines, adapt, with_tree, monkeypatch, recurrent_tree
 ):
+    model = recurrent_tree if with_tree else recurrent_tree.parts[0]
     texts = "\n".join(lines[:30]) if adapt == "document" else lines[:30]
     found = []
     for least in np.inf, 0:
         monkeypatch.setattr(entropy, "GAUGED", least)
-        found.append(recurrent_tree.surprisal(texts, adapt=adapt)["entropy"])
+        found.append(model.surprisal(texts, adapt=adapt)["entropy"])
     assert 0 < np.abs(found[1] - found[0]).max() < 0.001
 
 

@@ -14,7 +14,7 @@ PIECE = 1 << 13  # positions for one thread
 GAUGED_PIECE = 1 << 9  # the same, under a gauge
 CELLS = 1 << 24  # probabilities for one thread, on a pass over the vocabulary
 ROWS, COLUMNS = 256, 1024  # of a block of the aggregate model's probabilities, to fit the cache
-GAUGED = 256  # symbols, from which a tree over a recurrent base is measured by a gauge
+GAUGED = 256  # symbols, from which a recurrent model, or a tree over one, is measured by a gauge
 
 kernel = simd.load("predict.entropy")
 
@@ -32,7 +32,7 @@ def entropies(
     if is_gauged(predictor):
 
         def gauge(piece: Offsets) -> None:
-            out[piece] = kernel.TreeGauge(predictor).entropies(ids, positions[piece])
+            out[piece] = kernel.LaneGauge(predictor).entropies(ids, positions[piece])
 
         list(thread_map(gauge, pieces(np.argsort(previous), GAUGED_PIECE), threads))
         return out
@@ -66,14 +66,14 @@ def entropies(
 
 def is_gauged(predictor: Predictor) -> bool:
     """Whether its entropies are found at many positions side by side, to 0.001 bits."""
-    tree, learner = predictor.tree, predictor.learner
-    fits = tree is predictor and learner is not None and tree.base is learner
-    return fits and predictor.size >= GAUGED
+    tree = predictor.tree
+    base = tree.base if tree is predictor else predictor
+    return base is not None and base.new_spreader is not None and predictor.size >= GAUGED
 
 
 def gauge_of(predictor: Predictor) -> Gauge | None:
     """What measures those entropies on one thread."""
-    return kernel.TreeGauge(predictor) if is_gauged(predictor) else None
+    return kernel.LaneGauge(predictor) if is_gauged(predictor) else None
 
 
 def row_entropies(rows: Floats) -> Floats:

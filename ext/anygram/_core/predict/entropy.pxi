@@ -94,10 +94,11 @@ def dense(Predictor predictor not None, const symbol_t[::1] ids, const int64_t[:
 
 
 @cython.final
-cdef class TreeGauge(Gauge):
-    """For one thread, on a tree whose base is its learner. Like contexts should be neighbours."""
+cdef class LaneGauge(Gauge):
+    """For one thread, on a model that has a spreader or a tree over one. Keep like contexts near."""
 
-    cdef Tree tree
+    cdef Predictor predictor
+    cdef Tree tree  # or None
     cdef float[:, ::1] masses
     cdef float[::1] unigram
     cdef int count  # of the lanes in use
@@ -107,16 +108,19 @@ cdef class TreeGauge(Gauge):
     cdef Context firsts[LINE]
     cdef double* results[LINE]
 
-    def __init__(self, Tree tree not None):
-        self.tree, self.spreader = tree, tree.base.spreader()
-        self.masses, self.unigram = lines_of_zeros(tree.size), np.float32(tree.unigram)
+    def __init__(self, Predictor predictor not None):
+        self.predictor, self.tree = predictor, predictor.tree
+        self.spreader = (predictor if self.tree is None else self.tree.base).new_spreader()
+        self.masses, self.unigram = lines_of_zeros(predictor.size), np.zeros(predictor.size, "f4")
+        if self.tree is not None:
+            self.unigram = np.float32(self.tree.unigram)
         self.lines = &self.masses[0, 0]
 
     def entropies(self, const symbol_t[::1] ids, const int64_t[::1] positions):
         result = np.empty(positions.shape[0])
         cdef double[::1] out = result
         cdef Py_ssize_t i
-        self.tree.check_positions(ids, positions)
+        self.predictor.check_positions(ids, positions)
         with nogil:
             for i in range(positions.shape[0]):
                 self.start(&ids[positions[i]], 1, 0, &out[i])
@@ -126,17 +130,24 @@ cdef class TreeGauge(Gauge):
     cdef int start(
         self, const symbol_t* here, double weight, double replaced, double* result
     ) noexcept nogil:
+        if self.count == LINE:
+            self.finish()
+        cdef int lane = self.count
+        self.count, self.results[lane] = lane + 1, result
+        if self.tree is not None:
+            weight = self.add_tree(here, weight, lane)
+        self.spreader.add(here, max(weight - replaced, 0.0), lane, self.lines)
+        return lane
+
+    cdef double add_tree(self, const symbol_t* here, double weight, int lane) noexcept nogil:
+        """Returns the weight that is left for the base."""
         cdef Path path
         cdef Cursor cursor
         cdef symbol_t symbol
         cdef double own
         cdef int depth
-        if self.count == LINE:
-            self.finish()
-        cdef int lane = self.count
         self.tree.walk(here, &path)
         self.tree.weigh(&path)
-        self.count, self.results[lane] = lane + 1, result
         self.floors[lane] = <float>(weight * path.floor.unigram)
         if path.depth:
             self.weights[lane] = <float>(weight * path.weights[1])
@@ -145,8 +156,7 @@ cdef class TreeGauge(Gauge):
             start_cursor(&self.tree.cells, path.contexts + depth, &cursor)
             while next_record(&cursor, &symbol, &own):
                 self.masses[symbol, lane] += <float>(weight * path.weights[depth] * own)
-        self.spreader.add(here, max(weight * path.floor.base - replaced, 0.0), lane, self.lines)
-        return lane
+        return weight * path.floor.base
 
     cdef void add_first(self, int lane) noexcept nogil:
         """Adds a lane's context of one symbol, and at once that of every lane which shares it."""
@@ -173,8 +183,8 @@ cdef class TreeGauge(Gauge):
                 self.add_first(lane)
         self.spreader.finish(self.lines)
         memset(totals, 0, sizeof(totals))
-        while first < self.tree.size:
-            count = min(self.tree.size - first, <Py_ssize_t>(STRETCH // WIDTH))
+        while first < self.predictor.size:
+            count = min(self.predictor.size - first, <Py_ssize_t>(STRETCH // WIDTH))
             take_lines(&self.masses[first, 0], &self.unigram[first], self.floors, count, totals)
             first += count
         for lane in range(self.count):

@@ -135,6 +135,11 @@ cdef class Predictor:
         """The part of this model that can go on learning from the text that it reads, or None."""
         return None
 
+    @property
+    def new_spreader(self):
+        """What makes a Spreader of this model for one thread, or None."""
+        return None
+
     def posteriors(self, const symbol_t[::1] ids, const int64_t[::1] positions, int width):
         """Each position's `lengths` as a row, whose last column takes all longer, and its mean."""
         rows = np.zeros((positions.shape[0], max(width, 1)), np.float32)

@@ -5,6 +5,8 @@ from libc.stdint cimport int8_t, uint32_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
+from functools import partial
+
 import numpy as np
 
 from anygram._core.predict.student import lines_of_zeros
@@ -19,8 +21,7 @@ from anygram._core.recurrent.echo cimport (
 )
 from anygram._core.recurrent.layout cimport MAX_WIDTH, PARTS, Entry
 from anygram._core.recurrent.member cimport (
-    Forks, Member, add_likely, add_path, add_scores, add_spread, along_path, draw_among, draw_leaf,
-    fetch_path, read_context, settle,
+    Member, add_each, add_likely, add_scores, add_spread, draw_among, draw_leaf, read_context,
 )
 from anygram._core.rng cimport Rng, uniform
 
@@ -123,9 +124,9 @@ cdef class Ensemble(Predictor):
         """A copy that goes on learning. inference/adaptation.py explains the habits."""
         return Pupil(self, habits)
 
-    def spreader(self):
-        """The scratch memory in which one thread finds many whole distributions."""
-        return PanelSpreader(self)
+    @property
+    def new_spreader(self):
+        return partial(PanelSpreader, self)
 
     cdef int learner_shares(
         self, const symbol_t* here, const symbol_t* symbols, Py_ssize_t count, double* out
@@ -165,7 +166,6 @@ cdef class Ensemble(Predictor):
     ) noexcept nogil:
         cdef float state[MAX_WIDTH]
         cdef float hidden[MAX_WIDTH]
-        cdef Forks forks
         cdef Window window
         cdef const Member* member
         cdef Py_ssize_t i, number
@@ -175,12 +175,7 @@ cdef class Ensemble(Predictor):
         for number in range(self.count if length else 0):
             member = &self.members[number]
             read_context(member, here, length, state, hidden)
-            for i in range(count):
-                if i + 2 < count and not is_boundary(symbols[i + 2]):
-                    fetch_path(member, symbols[i + 2])
-                if not is_boundary(symbols[i]):
-                    settle(member, &forks, add_path(member, symbols[i], hidden, &forks, 0))
-                    out[i] += along_path(member, symbols[i], &forks, 0)
+            add_each(member, hidden, symbols, count, out)
         for i in range(count):
             if is_boundary(symbols[i]):
                 out[i] = 1

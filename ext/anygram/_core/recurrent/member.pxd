@@ -23,6 +23,9 @@ cdef enum:
     ROOM = PENDING + MAX_DEPTH + LINE
     AHEAD = 4  # tokens between a prefetch and its use
     LINE_BYTES = 64
+    OPENED = 32  # nodes that a search takes together
+    OPENED_SIDES = 2 * OPENED
+    MOST_WAITING = OPENED_SIDES * (MAX_DEPTH + 1)  # the stack rises in depth, with so many at each
 
 cdef struct Member:
     Py_ssize_t width
@@ -213,6 +216,28 @@ cdef inline void add_scores(
             at = 0
 
 
+cdef inline void add_each(
+    const Member* member, const float* hidden, const symbol_t* symbols, Py_ssize_t count,
+    double* out,
+) noexcept nogil:
+    """Adds the probability of each symbol that is no boundary, all after one context."""
+    cdef Forks forks
+    cdef Py_ssize_t i, k, at = 0, settled = 0
+    for i in range(count):
+        if i + AHEAD < count and not is_boundary(symbols[i + AHEAD]):
+            fetch_path(member, symbols[i + AHEAD])
+        if not is_boundary(symbols[i]):
+            at += add_path(member, symbols[i], hidden, &forks, at)
+        if at >= PENDING or i == count - 1:
+            settle(member, &forks, at)
+            at = 0
+            for k in range(settled, i + 1):
+                if not is_boundary(symbols[k]):
+                    out[k] += along_path(member, symbols[k], &forks, at)
+                    at += member.entries[symbols[k]].depth
+            at, settled = 0, i + 1
+
+
 cdef inline void settle_steps(
     const Member* member, const Overlay* overlay, const float* hidden, const uint32_t* steps,
     Py_ssize_t count, Forks* forks,
@@ -269,27 +294,37 @@ cdef inline int add_likely(
 ) noexcept nogil:
     """Appends each symbol of at least that probability. Returns -1 if memory ran out."""
     cdef Forks forks
-    cdef uint32_t waiting[MAX_DEPTH + 2]
-    cdef double masses[MAX_DEPTH + 2]
-    cdef Py_ssize_t count = 1, node, k
+    cdef uint32_t waiting[MOST_WAITING]  # a stack of nodes, each doubled
+    cdef double masses[MOST_WAITING]
+    cdef uint32_t steps[OPENED + GROUP]
+    cdef double opened[OPENED]
+    cdef uint32_t leaves[OPENED_SIDES + 1]
+    cdef double leaf_masses[OPENED_SIDES + 1]
+    cdef Py_ssize_t count = 1, size, found, i, k
+    cdef uint32_t child
     cdef double mass
     waiting[0], masses[0] = 0, 1
+    memset(steps, 0, sizeof(steps))
     while count:
-        count -= 1
-        node, mass = waiting[count], masses[count]
-        if node < member.nodes:
-            fork_at(member, node, hidden, &forks)
-            for k in range(2):
-                waiting[count] = member.children[2 * node + k]
-                masses[count] = mass * forks.sides[k][0]
-                count += masses[count] >= least
-            continue
-        node -= member.nodes
-        for k in range(member.leaf_starts[node], member.leaf_starts[node + 1]):
-            if mass * member.entries[member.by_leaf[k]].share >= least and append(
-                symbols, member.by_leaf + k, 1, sizeof(symbol_t)
-            ) < 0:
-                return -1
+        size, found = min(count, <Py_ssize_t>OPENED), 0
+        count -= size
+        for i in range(size):
+            steps[i], opened[i] = waiting[count + i], masses[count + i]
+        settle_steps(member, NULL, hidden, steps, size, &forks)
+        for i in range(2 * size):  # with no branch on the masses, since each would be a coin toss
+            child = member.children[steps[i >> 1] + (i & 1)]
+            mass = opened[i >> 1] * forks.sides[i & 1][i >> 1]
+            prefetch(member.normals + min(<Py_ssize_t>child, member.nodes - 1) * member.width)
+            waiting[count], masses[count] = 2 * child, mass
+            leaves[found], leaf_masses[found] = child - member.nodes, mass
+            count += (mass >= least) & (child < member.nodes)
+            found += (mass >= least) & (child >= member.nodes)
+        for i in range(found):
+            for k in range(member.leaf_starts[leaves[i]], member.leaf_starts[leaves[i] + 1]):
+                if leaf_masses[i] * member.entries[member.by_leaf[k]].share >= least and append(
+                    symbols, member.by_leaf + k, 1, sizeof(symbol_t)
+                ) < 0:
+                    return -1
     return 0
 
 

@@ -9,7 +9,7 @@ from anygram._core.recurrent.descent cimport (
     HIDDEN, KEPT, Descent, Row, Token, descend, dot_path, forward,
 )
 from anygram._core.recurrent.layout cimport GATE, MAX_DEPTH, Node
-from anygram._core.recurrent.member cimport Overlay, row_of
+from anygram._core.recurrent.member cimport Forks, Overlay, along_path, row_of, settle
 
 
 cdef enum:

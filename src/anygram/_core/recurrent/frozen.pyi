@@ -2,7 +2,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, final
 
 from anygram._core.predict.predictor import Predictor
-from anygram._core.predict.student import Spreader, Student
+from anygram._core.predict.student import Student
 from anygram.symbols import Array
 
 @final
@@ -11,4 +11,3 @@ class Ensemble(Predictor):
         self, frequencies: Array, members: Sequence[Any], echo: Any, reach: int
     ) -> None: ...
     def student(self, habits: Mapping[str, float]) -> Student: ...
-    def spreader(self) -> Spreader: ...
