@@ -4,6 +4,8 @@ import gc
 import io
 import sys
 import tempfile
+import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
@@ -70,6 +72,32 @@ def test_a_stray_cell_is_named_before_it_fills_the_memory(model, cell):
     with pytest.raises(InputError, match=f"'stray'.* {cell};"):
         ag.score_table(model, "far.xlsx")
     assert list(ag.score_table(model, "far.xlsx", sheet="styled")["symbols"]) == [3]
+
+
+@pytest.mark.parametrize("encoding", [b"UTFm8", b"EUC-JP"])
+def test_a_workbook_that_names_a_wrong_encoding_is_read_or_refused(model, encoding):
+    pytest.importorskip("python_calamine")
+    with pytest.importorskip("xlsxwriter").Workbook("good.xlsx") as book:
+        book.add_worksheet().write_column("A1", ["text", "the cat"])
+    with zipfile.ZipFile("good.xlsx") as good, zipfile.ZipFile("odd.xlsx", "w") as odd:
+        for name in good.namelist():
+            odd.writestr(name, good.read(name).replace(b"UTF-8", encoding))
+    with suppress(InputError):
+        assert list(ag.score_table(model, "odd.xlsx")["symbols"]) == [3]
+
+
+def test_parquet_with_any_number_of_its_footer_negated_is_read_or_refused():
+    pq.write_table(pa.table({"text": ["the cat"] * 3}), "good.parquet", store_schema=False)
+    good, refused = Path("good.parquet").read_bytes(), 0
+    for place in range(len(good) - 8 - int.from_bytes(good[-8:-4], "little"), len(good) - 8):
+        damaged = bytearray(good)
+        damaged[place] ^= 1  # Thrift keeps a number's sign in its lowest bit
+        Path("odd.parquet").write_bytes(damaged)
+        try:
+            ag.read("odd.parquet", field="text")
+        except InputError:
+            refused += 1
+    assert refused
 
 
 def test_a_parquet_column_that_only_shares_a_name_is_kept(model, run):

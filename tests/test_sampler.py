@@ -92,7 +92,8 @@ def test_counts_are_consistent_where_long_repeats_are_cut_off(shard_size):
 
 
 @sharding
-def test_held_out_tokens_leave_no_counts_until_they_are_released(shard_size):
+@pytest.mark.parametrize("moves", [False, True])
+def test_held_out_tokens_leave_no_counts_until_they_are_released(shard_size, moves):
     corpus = random_corpus(4, 30, 12)
     sampler = sampler_of(corpus, None, PRIOR, shard_size)
     sampler.hold_out(np.array([20, 70, 150, 160]))
@@ -100,9 +101,11 @@ def test_held_out_tokens_leave_no_counts_until_they_are_released(shard_size):
     assert_consistent(sampler)
     missing = {i for i, *_ in events(corpus.ids, 1)} - token_depths(sampler.forest).keys()
     assert missing == {i for i in [*range(20, 70), *range(150, 160)] if corpus.ids[i] != START}
+    before = token_depths(sampler.forest)
     sampler.release()
-    sampler.sweep()
+    sampler.sweep(moves=moves)
     assert_consistent(sampler)
+    assert (before.items() <= token_depths(sampler.forest).items()) != moves
     assert sampler.seated == corpus.symbols
 
 
@@ -207,3 +210,10 @@ REPEATS = {
 def test_repeats_give_an_index_of_linear_size(name, shard_size):
     for size in 10_000, 40_000:
         assert index_size(forest_of(ag.read(REPEATS[name](size)), None, shard_size)) < 8 * size
+
+
+def test_calibrations_moments_are_sums_of_products():
+    rows = np.random.default_rng(0).normal(size=(50, 9)).astype(np.float32)
+    rows[rows < -0.5] = 0
+    expected = [rows.sum(axis=0), (rows**2).sum(axis=0), *(rows[::3].T @ rows[::3])]
+    np.testing.assert_allclose(calibration.kernel.moments(rows, 3), expected, atol=1e-4)

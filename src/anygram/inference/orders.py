@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 PIECE = 1 << 15  # positions for one thread
 COUNTED = 1 << 19  # positions whose n-grams are counted in one pass over the stored text
-DIGITS = "0123456789abcdefghijklmnopqrstuvwxyz"
+DIGITS = b"0123456789abcdefghijklmnopqrstuvwxyz+"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -145,17 +145,25 @@ def digit_lines(symbols: list[str], lengths: Any, width: int = 78) -> str:
     from unicodedata import east_asian_width
 
     width = check_integer("width", width, 1)
-    spaced = any(len(symbol) > 1 for symbol in symbols if symbol not in ("</s>", "<unk>"))
-    lines: list[str] = []
-    above = below = ""
-    for symbol, length in zip(symbols, lengths, strict=True):
-        shown = "¶" if symbol == "</s>" else printable(symbol).replace(" ", "_") + " " * spaced
-        size = sum(1 + (east_asian_width(char) in "WF") for char in shown)
-        if below and len(below) + size > width:
-            lines, above, below = [*lines, above, below], "", ""
-        above += shown
-        below += (DIGITS[int(length)] if length < len(DIGITS) else "+").ljust(size)
-        if symbol == "</s>":
-            lines += [above, below]
-            above = below = ""
-    return "\n".join(line.rstrip() for line in ([*lines, above, below] if below else lines))
+    numbers = {symbol: number for number, symbol in enumerate(dict.fromkeys(symbols))}
+    spaced = any(len(symbol) > 1 for symbol in numbers if symbol not in ("</s>", "<unk>"))
+    shown = ["¶" if s == "</s>" else printable(s).replace(" ", "_") + " " * spaced for s in numbers]
+    sizes = [sum(1 + (east_asian_width(char) in "WF") for char in each) or 1 for each in shown]
+    ids = np.fromiter(map(numbers.__getitem__, symbols), np.intp, len(symbols))
+    edges = np.append(0, np.array(sizes, np.intp)[ids].cumsum())
+    marks = np.full(edges[-1], ord(" "), np.uint8)
+    marks[edges[:-1]] = np.frombuffer(DIGITS, np.uint8).take(
+        np.asarray(lengths, np.intp), mode="clip"
+    )
+
+    # Where a line that began at each symbol would stop.
+    ends, starts = np.flatnonzero(ids == numbers.get("</s>", -1)), np.arange(len(ids))
+    stops = np.maximum(edges.searchsorted(edges[:-1] + width, "right") - 1, starts + 1)
+    stops = np.minimum(stops, np.append(ends + 1, len(ids))[ends.searchsorted(starts)])
+    above, below = np.array(shown, object)[ids].tolist(), marks.tobytes().decode()
+    lines, start = [], 0
+    while start < len(ids):
+        stop = stops[start]
+        lines += ["".join(above[start:stop]).rstrip(), below[edges[start] : edges[stop]].rstrip()]
+        start = stop
+    return "\n".join(lines)

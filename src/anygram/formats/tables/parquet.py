@@ -28,26 +28,32 @@ def read_parquet(stream: BinaryIO, source: str) -> Iterator[Parse]:
         file = opened(coerce_int96_timestamp_unit="us")
         if old_times and _within_nanoseconds(file, old_times):
             file = opened()
-        groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
-        codec = groups[0].column(0).compression if groups and groups[0].num_columns else None
-        storage = {
-            "compression": codec if codec in CODECS else "NONE",
-            "use_deprecated_int96_timestamps": bool(old_times),
-        }
-        metadata = (file.schema_arrow.metadata or {}) | {STORAGE: json.dumps(storage)}
-        schema, row = file.schema_arrow.with_metadata(metadata), 1
-        if file.metadata.num_rows == 0:
-            yield partial(Rows, schema.empty_table(), source, str)
-        for index, group in enumerate(groups):
+        schema, row = None, 1
+        for index in range(file.num_row_groups):
+            group = file.metadata.row_group(index)
             size = BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1)
             size = min(max(size, 1), BATCH_ROWS)
             for batch in file.iter_batches(size, [index], use_threads=False):
+                if schema is None:  # only now: pyarrow aborts if asked about a damaged column
+                    codec = group.column(0).compression if group.num_columns else None
+                    schema = _marked(file.schema_arrow, codec, bool(old_times))
                 table = pa.Table.from_batches([batch], schema)
                 yield partial(Rows, table, source, counted("row", row))
                 row += len(batch)
+        if schema is None:
+            empty = _marked(file.schema_arrow, None, bool(old_times)).empty_table()
+            yield partial(Rows, empty, source, str)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         reason = " ".join(str(error).split())[:160]
         raise InputError(f"{source} is not readable Parquet ({reason}); copy it again") from error
+
+
+def _marked(schema: Any, codec: str | None, old_times: bool) -> Any:
+    storage = {
+        "compression": codec if codec in CODECS else "NONE",
+        "use_deprecated_int96_timestamps": old_times,
+    }
+    return schema.with_metadata((schema.metadata or {}) | {STORAGE: json.dumps(storage)})
 
 
 def _within_nanoseconds(file: Any, paths: list[str]) -> bool:
