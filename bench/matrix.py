@@ -23,7 +23,7 @@ SIZES = 3_000, 300_000  # words to train on; a tenth as many others are scored
 KINDS = "kn", "hpylm", "vpylm", "aggregate", "recurrent", "default"
 SHOWN = 60  # gaps
 NOISE = 0.02  # seconds, below which no time is told apart
-GROWTH_SYMBOLS, MOST_GROWTH = 1_000_000, 12
+GROWTH_SIZES, MOST_GROWTH = (100_000, 1_000_000), 12
 
 
 class Family(NamedTuple):
@@ -86,6 +86,32 @@ TRAINING: dict[str, list[Options]] = {
     "recurrent": [{"order": 3}, {"unit": "char"}],
     "default": [{"order": 3}, {"max_size": "2M"}, {"unit": "char"}, {"preset": "accurate"}],
 }
+# What no family covers: the other commands, and the ways to select and to write. In this order.
+COMMANDS = [
+    "train TEXT -o MODEL --model vpylm --keep-text",
+    *(f"score MODEL TEXT --with-text -o OUT.{end}" for end in ("jsonl", "parquet", "xlsx", "csv")),
+    "score MODEL TEXT --keep-best 30% --histogram OUT.png",
+    "score MODEL TEXT --buckets 30,60 --against MODEL",
+    "score MODEL TEXT --normalize ccnet",
+    "train OUT.xlsx --field text -o OUT.anygram --model kn",
+    *(f"surprisal MODEL TEXT -o OUT.rows.{end}" for end in ("jsonl", "parquet", "csv.gz")),
+    "surprisal MODEL TEXT --by word",
+    "surprisal MODEL TEXT --window 50",
+    "surprisal MODEL TEXT --window 50 --plot OUT.png",
+    "predict MODEL TEXT --each",
+    "orders MODEL TEXT",
+    "orders MODEL TEXT -o OUT.tsv --histogram OUT.png",
+    "generate MODEL --count 500 --seed 0 --max-copy 5",
+    "tree MODEL --plot OUT.png",
+    "export MODEL OUT.arpa.gz",
+    "mix MODEL OUT.anygram -o OUT.mixed.anygram --valid TEXT",
+    "folds TEXT --model kn",
+    "folds TEXT --model kn --by word -o OUT.tsv",
+    "classes TEXT",
+    "generate MODEL --count 5000 --seed 0 -o OUT.txt",
+    "classify train TEXT OUT.txt --model kn -o OUT.labels.anygram",
+    "classify predict OUT.labels.anygram TEXT",
+]
 
 
 class Timing(NamedTuple):
@@ -143,22 +169,38 @@ def _timings(name: str, kind: str, train: Path, text: Path) -> Iterator[Timing]:
 
 
 def growth(bench: Bench) -> None:
-    columns = "input", "command", "time", "memory", "x 10: time", "x 10: memory", ""
-    heading(f"Whole processes on {GROWTH_SYMBOLS:,} symbols, and beside a tenth of them", *columns)
-    sizes = GROWTH_SYMBOLS // 10, GROWTH_SYMBOLS
-    files = [{key: bench.work / f"{n}.{key}" for key in ("TEXT", "MODEL", "OUT")} for n in sizes]
-    for inputs in zip(*(_inputs(bench.train, size) for size in sizes), strict=True):
+    files = _growth_heading(bench)
+    for inputs in zip(*(_inputs(bench.train, size) for size in GROWTH_SIZES), strict=True):
         name, unit, _ = inputs[0]
         for paths, (_, _, text) in zip(files, inputs, strict=True):
             paths["TEXT"].write_text(text, "utf-8")
         commands = [f"train TEXT -o MODEL --unit {unit} {MODELS[kind]}" for kind in KINDS]
         commands += [family.command for family in FAMILIES.values()]
         for command in [*commands, "eval MODEL TEXT --adapt document"]:
-            few, many = (anygram(*_filled(command, paths)) for paths in files)
-            ratios = many.processor_seconds / few.processor_seconds, many.megabytes / few.megabytes
-            figures = f"{many.processor_seconds:.2f} s", f"{many.megabytes:.0f} MB"
-            verdict = "TOO STEEP" if max(ratios) > MOST_GROWTH else ""
-            row(name, command, *figures, *(f"{ratio:.1f}" for ratio in ratios), verdict)
+            _growth_row(name, command, files)
+
+
+def commands(bench: Bench) -> None:
+    files = _growth_heading(bench)
+    for paths, size in zip(files, GROWTH_SIZES, strict=True):
+        paths["TEXT"].write_text(next(_inputs(bench.train, size))[2], "utf-8")
+    for command in COMMANDS:
+        _growth_row("words", command, files)
+
+
+def _growth_heading(bench: Bench) -> list[dict[str, Path]]:
+    """Returns the files for each size."""
+    columns = "input", "command", "time", "memory", "x 10: time", "x 10: memory", ""
+    heading(f"Whole processes on {GROWTH_SIZES[1]:,} symbols, and beside a tenth of them", *columns)
+    return [{k: bench.work / f"{n}.{k}" for k in ("TEXT", "MODEL", "OUT")} for n in GROWTH_SIZES]
+
+
+def _growth_row(name: str, command: str, files: list[dict[str, Path]]) -> None:
+    few, many = (anygram(*_filled(command, paths)) for paths in files)
+    ratios = many.processor_seconds / few.processor_seconds, many.megabytes / few.megabytes
+    figures = f"{many.processor_seconds:.2f} s", f"{many.megabytes:.0f} MB"
+    verdict = "TOO STEEP" if max(ratios) > MOST_GROWTH else ""
+    row(name, command, *figures, *(f"{ratio:.1f}" for ratio in ratios), verdict)
 
 
 def _flags(options: Options) -> list[str]:

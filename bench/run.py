@@ -42,6 +42,7 @@ UNTIMED = {
 FURTHER = {
     "matrix": "matrix.gaps",
     "growth": "matrix.growth",
+    "commands": "matrix.commands",
     "filtering": "against_peers.filtering",
     "markovify": "against_peers.generating",
     "capped": "against_peers.capped",

@@ -189,7 +189,7 @@ cdef class Lookup(Predictor):
             matched[0] = length
         return 0
 
-    cdef int lengths(self, const symbol_t* here, double* posterior) noexcept nogil:
+    cdef int lengths(self, const symbol_t* here, double base, double* posterior) noexcept nogil:
         cdef double value
         cdef int k, used = self._match(here, here[0], self.reach, &value) - 1
         for k in range(used + 1):

@@ -207,7 +207,7 @@ cdef class Mixture(Predictor):
             length = max(length, (<Predictor>self.members[k]).remembered(here))
         return length
 
-    cdef int lengths(self, const symbol_t* here, double* posterior) noexcept nogil:
+    cdef int lengths(self, const symbol_t* here, double base, double* posterior) noexcept nogil:
         """The mean of the parts', by their shares of the symbol's probability."""
         cdef double buffer[MOST_PARTS]
         cdef double theirs[MAX_CONTEXT + 1]
@@ -215,7 +215,7 @@ cdef class Mixture(Predictor):
         cdef double share, total = 0
         cdef int k, j, longest = -1, length
         for k in range(self.count):
-            length = (<Predictor>self.members[k]).lengths(here, theirs)
+            length = (<Predictor>self.members[k]).lengths(here, -1, theirs)
             if length < 0 or (<Predictor>self.members[k]).score(here, here, 1, &share) < 0:
                 return -1
             share = weights[k] * share + 1e-300

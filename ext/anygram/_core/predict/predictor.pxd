@@ -53,8 +53,8 @@ cdef class Predictor:
     cdef int step(self, const symbol_t* here, double* value, int* matched) noexcept nogil
 
     # Sets posterior[k] = p(the context had k symbols | here[0], context) for k up to the length
-    # returned, which is at most MAX_CONTEXT.
-    cdef int lengths(self, const symbol_t* here, double* posterior) noexcept nogil
+    # returned, which is at most MAX_CONTEXT. `base` is what its base gives here[0], or negative.
+    cdef int lengths(self, const symbol_t* here, double base, double* posterior) noexcept nogil
 
     # Says in `traits` numbers how well it knows a context, for a mixture's gate.
     cdef void describe(self, const symbol_t* here, float* out) noexcept nogil

@@ -13,6 +13,7 @@ from anygram._core.rng cimport Rng, uniform
 
 cdef enum:
     BATCH = 2048  # probabilities held at a time while their logarithms are summed
+    SPARSE = 16  # symbols of a pass that cost about what reading one context afresh does
 
 
 cdef class Predictor:
@@ -79,7 +80,7 @@ cdef class Predictor:
         value[0] = log10(value[0])
         return 0
 
-    cdef int lengths(self, const symbol_t* here, double* posterior) noexcept nogil:
+    cdef int lengths(self, const symbol_t* here, double base, double* posterior) noexcept nogil:
         cdef int k, length = context_length(here, self.reach)
         for k in range(length + 1):
             posterior[k] = k == length
@@ -150,9 +151,11 @@ cdef class Predictor:
         cdef Py_ssize_t i
         cdef int k, longest
         self.check_positions(ids, positions)
+        base = self.tree.base if self.tree is self else None
+        cdef const double[::1] bases = streamed(base, ids, np.asarray(positions))
         with nogil:
             for i in range(positions.shape[0]):
-                longest = self.lengths(&ids[positions[i]], posterior)
+                longest = self.lengths(&ids[positions[i]], bases[i], posterior)
                 if longest < 0:
                     raise MemoryError
                 for k in range(longest + 1):
@@ -233,3 +236,12 @@ cdef int sum_logs(
                 product = 1
         out[row] += log(product)
     return 0
+
+
+cdef streamed(Predictor predictor, ids, positions):
+    """The probabilities at some positions if one pass is quicker than each context afresh, or -1."""
+    if predictor is None or len(positions) == 0 or np.ptp(positions) > SPARSE * len(positions):
+        return np.full(len(positions), -1.0)
+    first, span = positions.min(), np.empty(np.ptp(positions) + 1)
+    predictor.probabilities(ids, first, span)
+    return span[positions - first]

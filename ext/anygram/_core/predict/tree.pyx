@@ -346,14 +346,16 @@ cdef class Tree(Predictor):
             value[0] = log10(p)
         return 0
 
-    cdef int lengths(self, const symbol_t* here, double* posterior) noexcept nogil:
+    cdef int lengths(self, const symbol_t* here, double base, double* posterior) noexcept nogil:
         """p(k | symbol) is in proportion to p(stop at k) * p_k(symbol).
 
         Depths past the longest context that the tree holds predict as it does, and count as it.
         """
         cdef Path path
-        cdef double p = self.first_level(here, here[0]), reach = 1, total = 0, stop
+        cdef double p = on_floor(self, floor_of(self, 1), here[0], base), reach = 1, total = 0, stop
         cdef int k
+        if base < 0:
+            p = self.first_level(here, here[0])
         if p == -1:
             return -1
         self.walk(here, &path)

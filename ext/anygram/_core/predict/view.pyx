@@ -166,7 +166,7 @@ cdef class View(Predictor):
         cdef symbol_t buffer[LEAD]
         self.part.describe(self.inner_context(here, 0, buffer), out)
 
-    cdef int lengths(self, const symbol_t* here, double* posterior) noexcept nogil:
+    cdef int lengths(self, const symbol_t* here, double base, double* posterior) noexcept nogil:
         """The part's, counted from the symbol predicted and so across the gap."""
         cdef symbol_t buffer[LEAD + 1]
         cdef double inner[LEAD]
@@ -174,7 +174,7 @@ cdef class View(Predictor):
         cdef const symbol_t* context = self.inner_context(here, 0, buffer)
         if context != here:
             buffer[LEAD] = self.targets[here[0]] if self.targets else here[0]
-        cdef int longest = self.part.lengths(context, inner)
+        cdef int longest = self.part.lengths(context, -1, inner)
         for k in range(most + 1):
             posterior[k] = 0
         for k in range(longest + 1):
