@@ -89,16 +89,16 @@ TRAINING: dict[str, list[Options]] = {
 # What no family covers: the other commands, and the ways to select and to write. In this order.
 COMMANDS = [
     "train TEXT -o MODEL --model vpylm --keep-text",
-    *(f"score MODEL TEXT --with-text -o OUT.{end}" for end in ("jsonl", "parquet", "xlsx", "csv")),
+    *(f"score MODEL TEXT --with-text -o OUT.{end}" for end in ("jsonl", "parquet", "xlsx")),
     "score MODEL TEXT --keep-best 30% --histogram OUT.png",
-    "score MODEL TEXT --buckets 30,60 --against MODEL",
+    "score MODEL TEXT --buckets 30,60 --with-text -o OUT.csv",
+    "score MODEL TEXT --against MODEL",
     "score MODEL TEXT --normalize ccnet",
     "train OUT.xlsx --field text -o OUT.anygram --model kn",
     *(f"surprisal MODEL TEXT -o OUT.rows.{end}" for end in ("jsonl", "parquet", "csv.gz")),
     "surprisal MODEL TEXT --by word",
     "surprisal MODEL TEXT --window 50",
     "surprisal MODEL TEXT --window 50 --plot OUT.png",
-    "predict MODEL TEXT --each",
     "orders MODEL TEXT",
     "orders MODEL TEXT -o OUT.tsv --histogram OUT.png",
     "generate MODEL --count 500 --seed 0 --max-copy 5",
@@ -108,8 +108,7 @@ COMMANDS = [
     "folds TEXT --model kn",
     "folds TEXT --model kn --by word -o OUT.tsv",
     "classes TEXT",
-    "generate MODEL --count 5000 --seed 0 -o OUT.txt",
-    "classify train TEXT OUT.txt --model kn -o OUT.labels.anygram",
+    "classify train OUT.csv --field text --label bucket --model kn -o OUT.labels.anygram",
     "classify predict OUT.labels.anygram TEXT",
 ]
 
