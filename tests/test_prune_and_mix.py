@@ -124,3 +124,10 @@ def test_the_commands(files, run, tmp_path):
     for mistake in ["--weights", "1"], ["--weights", "a,b"]:
         status, _, err = run("mix", a, b, "-o", mixed, *mistake)
         assert status and err.count("\n") == 1
+
+
+def test_pruning_is_the_same_on_any_threads(model, lines, monkeypatch):
+    monkeypatch.setattr("anygram.ngrams.histories.PART", 100)
+    one, three = (ag.prune(model, 1e-5, threads=threads) for threads in (1, 3))
+    assert one.settings["ngrams"] == three.settings["ngrams"]
+    np.testing.assert_array_equal(one.score(lines), three.score(lines))

@@ -27,7 +27,7 @@ def pruned(
 
 def _worth(tables: Tables, threads: int | None) -> list[Array]:
     """The nats lost by dropping each n-gram alone, or any longer one that needs it if more."""
-    links = settled(tables) if len(tables) > 1 else []
+    links = settled(tables, threads) if len(tables) > 1 else []
     lower = [probabilities(tables[0].probability), *(each.probability for each in links)]
     worth = [np.full(tables[0].size, np.inf, np.float32)]
     worth += thread_map(lambda k: links[k].losses(lower[k], TRACE), range(len(links)), threads)

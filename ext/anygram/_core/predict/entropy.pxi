@@ -95,7 +95,7 @@ def dense(Predictor predictor not None, const symbol_t[::1] ids, const int64_t[:
 
 @cython.final
 cdef class LaneGauge(Gauge):
-    """For one thread, on a model that has a spreader or a tree over one. Keep like contexts near."""
+    """For one thread, on a model with a spreader or a tree over one. Keep like contexts near."""
 
     cdef Predictor predictor
     cdef Tree tree  # or None

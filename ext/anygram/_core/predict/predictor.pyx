@@ -239,7 +239,7 @@ cdef int sum_logs(
 
 
 cdef streamed(Predictor predictor, ids, positions):
-    """The probabilities at some positions if one pass is quicker than each context afresh, or -1."""
+    """The probabilities at some positions if one pass is quicker than a call for each, or -1."""
     if predictor is None or len(positions) == 0 or np.ptp(positions) > SPARSE * len(positions):
         return np.full(len(positions), -1.0)
     first, span = positions.min(), np.empty(np.ptp(positions) + 1)

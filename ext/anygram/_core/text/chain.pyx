@@ -43,20 +43,25 @@ cdef class Links:
     cdef inline Py_ssize_t coming(self, Py_ssize_t i) noexcept nogil:
         return min(i + <Py_ssize_t>AHEAD, self.size - 1)
 
-    def step(self, State[::1] own, bint last):
+    def step(self, State[::1] own, bint last, int parts, int part):
         """Moves what arrives at each context to its n-grams, and on from them to their suffixes.
 
-        The longest n-grams have no `own`. In the `last` step all falls, and not just what backs off.
+        The longest n-grams have no `own`. In the `last` step all falls, not just what backs off.
+        Each of the `parts` has its own range of suffixes, so they can run side by side.
         """
         cdef Py_ssize_t i
         cdef const State* context
         cdef State* suffix
         cdef float share
         cdef bint longest = own is None
+        cdef Py_ssize_t size = self.lower.shape[0]
+        cdef Py_ssize_t low = size * part // parts, high = size * (part + 1) // parts
         if not longest and own.shape[0] != self.size:
             raise ValueError("the arrays do not fit together")
         with nogil:
             for i in range(self.size):
+                if not low <= self.suffix[i] < high:
+                    continue
                 prefetch(&self.lower[self.context[self.coming(i)]])
                 prefetch(&self.lower[self.suffix[self.coming(i)]])
                 context, suffix = &self.lower[self.context[i]], &self.lower[self.suffix[i]]
@@ -70,7 +75,7 @@ cdef class Links:
                 suffix.barred += context.arriving * context.backoff
 
     def losses(self, const float[::1] lower_p, double trace):
-        """The nats lost by dropping each n-gram alone (Stolcke 1998), once the chain has settled."""
+        """The nats lost by dropping each n-gram alone (Stolcke 1998), under the settled chain."""
         cdef Py_ssize_t i
         cdef double p, shorter, left, available, loss
         cdef State* context

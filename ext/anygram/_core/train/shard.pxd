@@ -1,7 +1,7 @@
 """A shard in training: tokens grouped by context, with every count that they can touch.
 
 Contexts are in depth-first order. A context, or a dish in it, that only one token has is not
-stored: its counts follow from that token's depth. training/trees/shard.py has the same layouts as dtypes.
+stored: its counts follow from that token's depth. trees/shard.py has the same layouts as dtypes.
 """
 
 from libc.stdint cimport uint8_t, uint32_t
