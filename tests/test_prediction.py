@@ -80,3 +80,11 @@ def test_the_command(run, tmp_path):
     arguments = "eval", tmp_path / "m.anygram", tmp_path / "test.txt", "--top", "1,2"
     assert "66.67%" in run(*arguments)[1]
     assert json.loads(run(*arguments, "--json")[1])["top_2_accuracy"] == 1
+
+
+@pytest.mark.parametrize("kind", ["kn", "vpylm", "aggregate"])
+def test_contexts_that_end_alike_are_told_apart(english, models, kind):  # noqa: F811
+    words = max(english[0][:200], key=len).split()[:12]
+    texts = [" ".join(words[first:last]) for first in range(12) for last in (first, 11, 12)] * 2
+    model = models[kind]
+    assert model.predict_batch(texts, 3).pairs() == [model.predict(text, 3) for text in texts]

@@ -15,6 +15,7 @@ from anygram.symbols import BREAK, START, Array, Floats, Ids, Offsets
 
 PIECE = 1 << 11  # positions for one thread
 CELLS = 1 << 20  # of a piece's result, where the lists are long
+COMPARED = 8  # symbols of context, within which like contexts are ranked once
 
 
 class Predictions(NamedTuple):
@@ -37,11 +38,24 @@ def likeliest(
     BREAK and 0 follow the last that is possible.
     """
     top = min(check_integer("top", top, 1), predictor.size)
-    symbols = np.empty((len(positions), top), np.uint32)
-    probabilities = np.empty((len(positions), top))
-    for rows, ranked in _ranked(predictor, ids, positions, top, threads):
+    firsts, kinds = _distinct_contexts(ids, positions, predictor.reach)
+    symbols, probabilities = np.empty((len(firsts), top), np.uint32), np.empty((len(firsts), top))
+    for rows, ranked in _ranked(predictor, ids, positions[firsts], top, threads):
         symbols[rows], probabilities[rows] = ranked
-    return symbols, probabilities
+    return symbols[kinds], probabilities[kinds]
+
+
+def _distinct_contexts(ids: Ids, positions: Offsets, reach: int) -> tuple[Array, Array]:
+    """A row for each distinct context, and each row's place among those. Long ones all differ."""
+    kinds, going = np.zeros(len(positions), np.int64), np.arange(len(positions))
+    for back in range(1, min(reach, COMPARED) + 1):
+        older = ids[positions[going] - back]
+        longer = np.unique(kinds[going] * (BREAK + 1) + older, return_inverse=True)[1]
+        kinds[going] = back * len(positions) + longer
+        going = going[(older != START) & (older != BREAK)]
+    if reach > COMPARED:
+        kinds[going] = -1 - going
+    return np.unique(kinds, return_index=True, return_inverse=True)[1:]
 
 
 def is_many(context: Any, tokenizer: Tokenizer) -> bool:
