@@ -160,3 +160,9 @@ def test_orders_of_a_model_that_has_no_order():
     model = ag.Aggregate.train("a.txt", classes=2, iterations=2)
     found = ag.orders_table(model, ["the name is"])
     assert list(found["expected"]) == list(model.orders(["the name is"]).expected)
+
+
+def test_a_file_of_single_words_draws_no_warning(run):
+    Path("words.txt").write_text("the\nname\nof\n")
+    status, output, messages = run("predict", "m", "words.txt")
+    assert (status, len(output.splitlines()), messages) == (0, 4, "")

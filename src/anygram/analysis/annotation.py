@@ -156,7 +156,7 @@ def predict_table(
         exact = tuple(f"probability_{rank + 1}" for rank in range(top))
         if not each:
             typed = batch.texts()  # a space that ends a context is a part of it
-            corpus = batch.tokenizer.texts(typed, trim=False) if typed else batch.corpus
+            corpus = batch.tokenizer.texts(iter(typed), trim=False) if typed else batch.corpus
             found = columns(batch, corpus, corpus.rows[1:] - 1)
             return Added(found, with_text=True if batch.rows is None else None, exact=exact)
         alignment = Alignment(batch)

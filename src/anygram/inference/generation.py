@@ -115,7 +115,7 @@ def generate(
         if unit.name == "prose" and longest:  # matching its marks adds some and drops others
             passed &= np.fromiter(map(bool, texts), bool) | (shortest == 0)
             if runs is not None:
-                reread = tokenizer.texts(texts, threads=1)
+                reread = tokenizer.texts(iter(texts), threads=1)
                 skipped = max(len(tokenizer.texts([prompt]).ids) - 1, 1)
                 passed &= ~runs.copies(reread.ids, reread.rows, skipped)
         if not orders:
