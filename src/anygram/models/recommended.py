@@ -38,10 +38,10 @@ class Effort(NamedTuple):
     leaves_gain: float  # that once-seen contexts must bring
 
 
-# For bases, letters and words. Bases have a budget, so they always keep once-seen contexts.
+# For bases, letters and words. Only letters gain much from more sweeps.
 EFFORTS = {
     "default": (
-        Effort(2, False, 1, 0.03, 0),
+        Effort(2, False, 1, 0.03, 0.008),
         Effort(2, True, 2, 0.1, 0.008),
         Effort(2, False, 2, 0.1, 0.06),
     ),
@@ -270,13 +270,11 @@ class _Training:
         """Keeps the contexts that were seen once only if they earn their place."""
         corpus, leafy = self.job.corpus, self._selection()
         size, bare = len(corpus.vocabulary), leafy._replace(leaf_depth=0)
-        with_leaves = HeldOut(traced, size, leafy, self.job.threads)
-        best = with_leaves.fit(hyper) if len(traced) else None
+        with_leaves, without = (HeldOut(traced, size, s, self.job.threads) for s in (leafy, bare))
+        if len(traced) == 0:
+            return leafy, with_leaves, None
+        best, plain = with_leaves.fit(hyper), without.fit(hyper)
         needed = self.effort.leaves_gain if len(corpus.ids) > SMALL_CORPUS else WORTHWHILE
-        if best is None or needed == 0:
-            return leafy, with_leaves, best
-        without = HeldOut(traced, size, bare, self.job.threads)
-        plain = without.fit(hyper)
         if best.logs.mean() - plain.logs.mean() > needed:
             return leafy, with_leaves, best
         return bare, without, plain
