@@ -94,7 +94,7 @@ def test_parquet_with_any_number_of_its_footer_negated_is_read_or_refused():
         damaged[place] ^= 1  # Thrift keeps a number's sign in its lowest bit
         Path("odd.parquet").write_bytes(damaged)
         try:
-            ag.read("odd.parquet", field="text")
+            assert ag.read("odd.parquet", field="text").symbols == 9
         except InputError:
             refused += 1
     assert refused

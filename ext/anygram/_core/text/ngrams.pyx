@@ -106,7 +106,7 @@ cdef class Pairs:
         with nogil:
             while start < words.shape[0]:
                 for i in range(start, self.approach(probes, contexts, words, start)):
-                    rows[i] = self.search(probes + i - start, contexts[i], words[i], count)
+                    rows[i] = self.search(probes + (i - start), contexts[i], words[i], count)
                 start += BATCH
         return result
 
@@ -124,7 +124,7 @@ cdef class Pairs:
             while i < rows.shape[0] and count < room:
                 start, stop = i, self.approach(probes, contexts, words, i)
                 while i < stop and count < room:
-                    probe = probes + i - start
+                    probe = probes + (i - start)
                     rows[i] = self.search(probe, contexts[i], words[i], count)
                     if rows[i] == NONE:
                         self.contexts[count], self.words[count] = contexts[i], words[i]

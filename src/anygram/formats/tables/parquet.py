@@ -40,6 +40,8 @@ def read_parquet(stream: BinaryIO, source: str) -> Iterator[Parse]:
                 table = pa.Table.from_batches([batch], schema)
                 yield partial(Rows, table, source, counted("row", row))
                 row += len(batch)
+        if row <= file.metadata.num_rows:
+            raise pa.ArrowInvalid(f"it has {row - 1:,} of its {file.metadata.num_rows:,} rows")
         if schema is None:
             empty = _marked(file.schema_arrow, None, bool(old_times)).empty_table()
             yield partial(Rows, empty, source, str)
