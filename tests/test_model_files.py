@@ -184,6 +184,10 @@ def test_a_file_from_a_newer_version_says_to_upgrade(model, path, monkeypatch):
         lambda description: description["settings"]["tree"].update(root=10**6),
         lambda description: description["settings"].update(order=0),
         lambda description: description["settings"]["tree"].update(leaf_depth=-200),
+        lambda description: description["settings"].update(tokens=None),
+        lambda description: description["settings"].update(gate={}),
+        lambda description: description["settings"].update(base_weight=2),
+        lambda description: description["settings"].update(ngrams=3),
     ],
 )
 def test_a_description_that_does_not_fit_the_arrays_is_refused(path, change):

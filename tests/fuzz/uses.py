@@ -38,6 +38,7 @@ def calls(model, folder):
     if hasattr(model, "orders"):
         yield lambda: model.orders(TEXTS)
         yield lambda: model.phrases(min_count=1)
+        yield lambda: model.contexts(min_count=1).chain()
     if hasattr(model, "top_words"):
         yield lambda: (model.top_words(), model.similar("cat"))
 

@@ -99,11 +99,11 @@ def _components(model: Model) -> Iterator[Model]:
 def _doubting(model: Model) -> Model:
     """The model, relying less on a base that was weighed by what it makes of whole sequences."""
     gate = model.settings.get("gate")
-    if gate is None or _own_order(model.parts[0]) is not None:
+    if not (gate and model.parts) or _own_order(model.parts[0]) is not None:
         return model
     changed = {
         "gate": [gate[0] - GATE_DOUBT, *gate[1:]],
-        "base_weight": BASE_TRUST * model.settings["base_weight"],
+        "base_weight": BASE_TRUST * model.settings.get("base_weight", 0),
     }
     return type(model)(model.tokenizer, {**model.settings, **changed}, model.arrays, model.parts)
 

@@ -19,6 +19,7 @@ from anygram.models.base import Model
 from anygram.models.kinds import KINDS, model_class
 from anygram.models.migration import upgraded
 from anygram.models.parts import permissions_of
+from anygram.models.settings import check_numbers
 from anygram.symbols import Array
 
 
@@ -123,6 +124,7 @@ def _unpack(
         tokenizer = Tokenizer.from_state(entry["settings"], named(entry))
     parts = [_unpack(part, tokenizer, contents) for part in description["parts"]]
     kind, settings, arrays = description["kind"], description["settings"], named(description)
+    check_numbers(settings)
     if contents.version == 1:
         settings, arrays = upgraded(kind, settings, arrays)
     return model_class(kind)(tokenizer, settings, arrays, parts)

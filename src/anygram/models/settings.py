@@ -1,8 +1,31 @@
 """What each kind of model stores besides its arrays. Files hold these as JSON, by these names."""
 
+from collections.abc import Mapping
 from typing import Any, NotRequired, TypedDict
 
+import numpy as np
+
 INTERNAL = ("tree", "gate", "order_evidence")  # which would tell a user nothing as they stand
+# Numbers that no kernel checks as a model opens: the dimensions they may have, and their range.
+NUMBERS = {
+    "tokens": ((0,), 0, 1e300),
+    "ngrams": ((1,), 0, 1e300),
+    "base_weight": ((0,), 0, 1),
+    "gate": ((1,), -1e300, 1e300),
+    "order_evidence": ((1,), -1e300, 1e300),
+    "discounts": ((1, 2), -1e300, 1e300),
+    "strengths": ((1,), -1e300, 1e300),
+}
+
+
+def check_numbers(settings: Mapping[str, Any]) -> None:
+    """Raises ValueError if a file's settings are damaged."""
+    for name, (dimensions, low, high) in NUMBERS.items():
+        if name in settings:
+            values = np.array(settings[name])
+            is_numeric = values.dtype.kind in "iuf" and values.ndim in dimensions
+            if not (is_numeric and ((low <= values) & (values <= high)).all()):
+                raise ValueError(f"its setting {name} is out of range")
 
 
 class TreeSettings(TypedDict):

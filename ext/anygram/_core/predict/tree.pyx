@@ -179,7 +179,7 @@ cdef class Tree(Predictor):
         cdef double base = 0
         if self.base is not None and self.base.score(here, &symbol, 1, &base) < 0:
             return -1
-        return on_floor(self, floor_of(self, 1), symbol, base)
+        return max(on_floor(self, floor_of(self, 1), symbol, base), 0.0)
 
     cdef int spread(self, const symbol_t* here, double weight, double* out) noexcept nogil:
         cdef Path path
@@ -356,8 +356,8 @@ cdef class Tree(Predictor):
         cdef int k
         if base < 0:
             p = self.first_level(here, here[0])
-        if p == -1:
-            return -1
+            if p == -1:
+                return -1
         self.walk(here, &path)
         for k in range(path.depth + 1):
             p = extend(self, path.contexts + k, here[0], p) if k else p
