@@ -188,6 +188,12 @@ cdef inline int settle(
     return depth
 
 
+cdef inline void prefetch_beyond(Dish* dishes, Bin* bins, uint32_t index) noexcept nogil:
+    """Asks for what a dish leads to: its parent, and its tables."""
+    prefetch(dishes + dishes[index].parent)
+    prefetch(bins + dishes[index].first_bin)
+
+
 cdef double sweep_tokens(
     Shard shard, Chain chain, double base, Rng rng, bint measure, bint moves, float* visits,
     float* survivals, Order order,
@@ -208,7 +214,8 @@ cdef double sweep_tokens(
         token, depth = tokens[i], depths[i]
         if i + 8 < count:
             prefetch(dishes + tokens[i + 8].dish)
-            prefetch(dishes + dishes[tokens[i + 4].dish].parent)
+            prefetch_beyond(dishes, bins, tokens[i + 4].dish)
+            prefetch_beyond(dishes, bins, dishes[tokens[i + 2].dish].parent)
         if depth == UNSEATED or (Order is VariableOrder and moves and depth != HELD_OUT):
             locate(&chain, &token, contexts, restaurants, dishes)
             if depth == UNSEATED:

@@ -54,10 +54,11 @@ cdef inline uint32_t take_table(
             break
         i += 1
     size = bins[i].size
-    bins[i].tables -= 1
-    cdef uint32_t emptied = bins[i].tables == 0
+    cdef uint32_t emptied = bins[i].tables == 1
     dish.bins -= emptied
-    bins[i] = bins[dish.bins if emptied else i]
+    # Field by field: a wide load of what narrow stores have just written would wait for them.
+    cdef const Bin* source = bins + (dish.bins if emptied else i)
+    bins[i].size, bins[i].tables = source.size, source.tables - 1 + emptied
     return size
 
 
