@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import anygram as ag
-from anygram.symbols import END, START, UNKNOWN
+from anygram._core.predict.bare import conditionals
+from anygram.symbols import BREAK, END, START, UNKNOWN
 
 KINDS = [
     "kn", "pruned kn", "additive", "hpylm", "vpylm", "bounded vpylm", "aggregate", "recommended",
@@ -63,6 +64,16 @@ def test_the_measures_are_those_worked_out_by_hand():
     assert found.perplexity == pytest.approx((known / 8) ** (-1 / 4))
     assert found.perplexity_excluding_oov == pytest.approx(known ** (-1 / 3))
     assert found.bits_per_symbol == pytest.approx(-np.log2(known / 8) / 4)
+
+
+@pytest.mark.parametrize("length", [2, 3, 5])
+def test_bare_ngrams_that_end_alike_score_as_each_does_alone(model, english, length):
+    ids = model.tokenizer.corpus([*english[0][:25], *english[1][:10], "the zzz is"]).ids
+    ngrams = np.lib.stride_tricks.sliding_window_view(ids, length)
+    ngrams = ngrams[(ngrams[:, 1:] != START).all(axis=1)]
+    ngrams = ngrams[np.lexsort(ngrams[:, :-1].T)]
+    alone = [model.predictor.distribution(np.uint32([BREAK, *row[:-1]]))[row[-1]] for row in ngrams]
+    np.testing.assert_allclose(conditionals(model.predictor, ngrams), alone, rtol=1e-4)
 
 
 def test_the_presets_are_tested_with_all_their_parts(trained):

@@ -16,11 +16,8 @@ from anygram._core.common cimport BREAK, START, symbol_t
 from anygram._core.heap cimport Entry
 from anygram._core.predict.contexts cimport find_own
 from anygram._core.predict.head cimport Head
-from anygram._core.predict.predictor cimport Predictor
+from anygram._core.predict.predictor cimport Bare, Predictor, approach
 from anygram._core.predict.tree cimport Path, Tree
-
-cdef enum:
-    WARMED = 32  # contexts whose cache misses overlap
 
 cdef struct Found:
     uint32_t context
@@ -59,17 +56,9 @@ cdef tuple runs(Predictor predictor, ngrams):
     return fenced(predictor, ngrams[starts[:count], :length]), starts[:count + 1], words
 
 
-cdef inline const symbol_t* reach(
-    Predictor predictor, const symbol_t* rows, Py_ssize_t width, Py_ssize_t i, Py_ssize_t count
-) noexcept nogil:
-    """The end of context i. Now and then it asks for the memory of those that come next."""
-    cdef const symbol_t* coming[WARMED]
-    cdef int k, size = <int>min(count - i, <Py_ssize_t>WARMED)
-    if i % WARMED == 0:
-        for k in range(size):
-            coming[k] = rows + (i + k + 1) * width
-        predictor.warm(coming, size)
-    return rows + (i + 1) * width
+cdef Bare bare_of(const symbol_t[:, ::1] contexts) noexcept:
+    cdef const symbol_t* rows = &contexts[0, 0] if contexts.shape[0] else NULL
+    return Bare(rows, contexts.shape[1], contexts.shape[0], NULL, NULL)
 
 
 def conditionals(Predictor predictor not None, ngrams):
@@ -77,19 +66,17 @@ def conditionals(Predictor predictor not None, ngrams):
     cdef const symbol_t[:, ::1] contexts
     cdef const Py_ssize_t[::1] edges
     cdef const symbol_t[::1] words
-    cdef const symbol_t* here
-    cdef Py_ssize_t i
+    if len(ngrams) == 0:
+        return np.empty(0)
     contexts, edges, lasts = runs(predictor, ngrams)
     words = np.where(lasts == START, np.uint32(0), lasts)
     result = np.empty(words.shape[0])
     cdef double[::1] out = result
+    cdef Bare bare = bare_of(contexts)
+    bare.edges, bare.symbols = &edges[0], &words[0]
     with nogil:
-        for i in range(contexts.shape[0]):
-            here = reach(predictor, &contexts[0, 0], contexts.shape[1], i, contexts.shape[0])
-            if predictor.score_each(
-                here, &words[edges[i]], edges[i + 1] - edges[i], &out[edges[i]]
-            ) < 0:
-                raise MemoryError
+        if predictor.score_rows(bare, &out[0]) < 0:
+            raise MemoryError
     result[lasts == START] = 1
     return result
 
@@ -105,9 +92,10 @@ def recorded(Tree tree not None, ngrams):
     contexts, edges, words = runs(tree, ngrams)
     result = np.zeros(words.shape[0], np.uint8)
     cdef uint8_t[::1] out = result
+    cdef Bare bare = bare_of(contexts)
     with nogil:
-        for i in range(contexts.shape[0]):
-            tree.walk(reach(tree, &contexts[0, 0], contexts.shape[1], i, contexts.shape[0]), &path)
+        for i in range(bare.count):
+            tree.walk(approach(tree, &bare, i), &path)
             if path.depth == contexts.shape[1] - 1:
                 for k in range(edges[i], edges[i + 1]):
                     out[k] = find_own(&tree.cells, path.contexts + path.depth, words[k], &own)
@@ -144,14 +132,15 @@ cdef class Successors:
         Returns their contexts' rows, themselves, their probabilities and gains, and the effort.
         """
         cdef const symbol_t[:, ::1] rows = fenced(self.predictor, contexts)
-        cdef Py_ssize_t i, count = rows.shape[0], width = rows.shape[1]
-        if least.shape[0] != count or width < 2:
+        cdef Bare bare = bare_of(rows)
+        cdef Py_ssize_t i
+        if least.shape[0] != bare.count or bare.width < 2:
             raise ValueError("the arrays do not fit together")
-        self.shorter, self.is_spread = np.full(width - 1, BREAK, np.uint32), False
+        self.shorter, self.is_spread = np.full(bare.width - 1, BREAK, np.uint32), False
         self.found.count = self.head.effort = 0
         with nogil:
-            for i in range(count):
-                if self.visit(reach(self.predictor, &rows[0, 0], width, i, count), i, least[i]) < 0:
+            for i in range(bare.count):
+                if self.visit(approach(self.predictor, &bare, i), i, least[i]) < 0:
                     raise MemoryError
         data = (<char*>self.found.data)[:self.found.count * sizeof(Found)]
         table = np.frombuffer(data, "u4,u4,f4,f4")

@@ -9,13 +9,13 @@ Its inputs depend on the context alone, so every distribution still sums to one.
 cimport cython
 from cpython.ref cimport PyObject
 from libc.math cimport expf
-from libc.stdlib cimport calloc, free
+from libc.stdlib cimport calloc, free, malloc
 
 import numpy as np
 
 from anygram._core.arrays cimport Buffer
 from anygram._core.common cimport MAX_CONTEXT, is_boundary, symbol_t
-from anygram._core.predict.predictor cimport Predictor, context_length
+from anygram._core.predict.predictor cimport Bare, Predictor, context_length
 from anygram._core.rng cimport Rng, uniform
 
 cdef enum:
@@ -179,6 +179,20 @@ cdef class Mixture(Predictor):
                     out[i] = (out[i] if k else 0) + weights[k] * scored[i]
             symbols, out, count = symbols + size, out + size, count - size
         return 0
+
+    cdef int score_rows(self, Bare bare, double* out) noexcept nogil:
+        if self.hidden_count:
+            return Predictor.score_rows(self, bare, out)
+        cdef Py_ssize_t i, count = bare.edges[bare.count]
+        cdef double* scored = <double*>malloc(count * sizeof(double))
+        cdef int k = 0, status = -1 if scored == NULL else 0
+        while k < self.count and status == 0:
+            status = (<Predictor>self.members[k]).score_rows(bare, scored)
+            for i in range(count if status == 0 else 0):
+                out[i] = (out[i] if k else 0) + self.weights[k] * scored[i]
+            k += 1
+        free(scored)
+        return status
 
     cdef int nominate(self, const symbol_t* here, double least, Buffer* symbols) noexcept nogil:
         """A mean is no higher than the highest of its terms."""

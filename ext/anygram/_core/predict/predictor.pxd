@@ -4,6 +4,14 @@ from anygram._core.arrays cimport Buffer
 from anygram._core.common cimport BREAK, is_boundary, symbol_t
 from anygram._core.rng cimport Rng
 
+cdef struct Bare:
+    # Contexts of one length, and the symbols that are asked about after each.
+    const symbol_t* rows  # each is a break and then a context
+    Py_ssize_t width
+    Py_ssize_t count
+    const Py_ssize_t* edges  # of the rows' stretches of symbols, from zero
+    const symbol_t* symbols
+
 
 cdef class Predictor:
     cdef object __weakref__
@@ -34,6 +42,9 @@ cdef class Predictor:
     cdef int score_each(
         self, const symbol_t* here, const symbol_t* symbols, Py_ssize_t count, double* out
     ) noexcept nogil
+
+    # `score_each` for every row. Neighbours that end alike may share work.
+    cdef int score_rows(self, Bare bare, double* out) noexcept nogil
 
     # Appends every symbol whose probability may be `least` or more; others and repeats do no harm.
     # Returns 1 if the model has no shorter way to find them than `spread`.
@@ -72,6 +83,9 @@ cdef class Predictor:
 cdef int sum_logs(
     Predictor predictor, const symbol_t* ids, const int64_t* edges, Py_ssize_t rows, double* out
 ) noexcept nogil
+
+# The end of row i. Now and then it asks for the memory of those that come next.
+cdef const symbol_t* approach(Predictor predictor, const Bare* bare, Py_ssize_t i) noexcept nogil
 
 
 cdef inline int context_length(const symbol_t* here, int most) noexcept nogil:

@@ -12,6 +12,7 @@ from anygram._core.rng cimport Rng, uniform
 
 
 cdef enum:
+    WARMED = 32  # contexts whose cache misses overlap
     BATCH = 2048  # probabilities held at a time while their logarithms are summed
     SPARSE = 16  # symbols of a pass that cost about what reading one context afresh does
 
@@ -54,6 +55,17 @@ cdef class Predictor:
         cdef Py_ssize_t i
         for i in range(count):
             if self.score(here, symbols + i, 1, out + i) < 0:
+                return -1
+        return 0
+
+    cdef int score_rows(self, Bare bare, double* out) noexcept nogil:
+        cdef Py_ssize_t i, first
+        for i in range(bare.count):
+            first = bare.edges[i]
+            if self.score_each(
+                approach(self, &bare, i), bare.symbols + first, bare.edges[i + 1] - first,
+                out + first,
+            ) < 0:
                 return -1
         return 0
 
@@ -213,6 +225,16 @@ cdef class Predictor:
         if status < 0:
             raise MemoryError
         return result
+
+
+cdef const symbol_t* approach(Predictor predictor, const Bare* bare, Py_ssize_t i) noexcept nogil:
+    cdef const symbol_t* coming[WARMED]
+    cdef int k, size = <int>min(bare.count - i, <Py_ssize_t>WARMED)
+    if i % WARMED == 0:
+        for k in range(size):
+            coming[k] = bare.rows + (i + k + 1) * bare.width
+        predictor.warm(coming, size)
+    return bare.rows + (i + 1) * bare.width
 
 
 cdef int sum_logs(

@@ -28,7 +28,7 @@ from anygram._core.predict.contexts cimport (
     most_records, next_child, next_record, open_context, open_root, prefetch_child,
     prefetch_entry, start_cursor,
 )
-from anygram._core.predict.predictor cimport Predictor, context_length
+from anygram._core.predict.predictor cimport Bare, Predictor, context_length
 from anygram._core.predict.text cimport text_of
 from anygram._core.rng cimport Rng, uniform
 
@@ -152,13 +152,7 @@ cdef class Tree(Predictor):
         open_root(&self.cells, context)
         if latest < self.size:
             context += open_context(&self.cells, Place(self.firsts[latest], 0), 1, context + 1)
-        while True:
-            if sought != BREAK:
-                prefetch_entry(&self.cells, context, sought, False)
-            if not descend(&self.cells, context, older_than(here, context.depth), context + 1):
-                break
-            context += 1
-        path.depth = context.depth
+        path.depth = walk_on(&self.cells, context, here, sought)
 
     cdef void weigh(self, Path* path) noexcept nogil:
         cdef double reach = 1, gate
@@ -245,19 +239,35 @@ cdef class Tree(Predictor):
         self, const symbol_t* here, const symbol_t* symbols, Py_ssize_t count, double* out
     ) noexcept nogil:
         cdef Path path
-        cdef Py_ssize_t i
-        cdef double own
-        cdef int depth
         if self.base is not None and self.base.score_each(here, symbols, count, out) < 0:
             return -1
         self.walk(here, &path)
         self.weigh(&path)
-        for i in range(count):
-            out[i] = on_floor(self, path.floor, symbols[i], 0 if self.base is None else out[i])
-        for depth in range(1, path.depth + 1):
-            for i in range(count):
-                if find_own(&self.cells, path.contexts + depth, symbols[i], &own):
-                    out[i] = combine(self, out[i], path.weights[depth] * own)
+        score_along(self, &path, symbols, count, out)
+        return 0
+
+    cdef int score_rows(self, Bare bare, double* out) noexcept nogil:
+        """A walk begins where the row parts from the one before it."""
+        cdef Path path
+        cdef Py_ssize_t i, first
+        cdef const symbol_t* here
+        cdef const symbol_t* latest
+        cdef int shared
+        if self.base is not None and self.base.score_rows(bare, out) < 0:
+            return -1
+        path.depth = 0
+        for i in range(bare.count):
+            here, first, shared = bare.rows + (i + 1) * bare.width, bare.edges[i], 0
+            latest = here - 1
+            while i and shared <= path.depth and latest[-shared] == latest[-shared - bare.width]:
+                shared += 1
+            if shared <= path.depth:
+                if shared == 0:
+                    self.walk(here, &path)
+                else:
+                    path.depth = walk_on(&self.cells, path.contexts + shared, here, BREAK)
+                self.weigh(&path)
+            score_along(self, &path, bare.symbols + first, bare.edges[i + 1] - first, out + first)
         return 0
 
     cdef int nominate(self, const symbol_t* here, double least, Buffer* symbols) noexcept nogil:
@@ -418,6 +428,33 @@ cdef inline symbol_t older_than(const symbol_t* here, int depth) noexcept nogil:
     if depth >= MAX_CONTEXT or (depth > 0 and is_boundary(here[-depth])):
         return BREAK
     return here[-depth - 1]
+
+
+cdef inline int walk_on(
+    const Cells* cells, Context* context, const symbol_t* here, symbol_t sought
+) noexcept nogil:
+    """Fills the places after a context with its longer forms, and returns the depth reached."""
+    while True:
+        if sought != BREAK:
+            prefetch_entry(cells, context, sought, False)
+        if not descend(cells, context, older_than(here, context.depth), context + 1):
+            return context.depth
+        context += 1
+
+
+cdef inline void score_along(
+    Tree tree, const Path* path, const symbol_t* symbols, Py_ssize_t count, double* out
+) noexcept nogil:
+    """Scores on a weighed path. If the tree has a base, `out` comes with its probabilities."""
+    cdef Py_ssize_t i
+    cdef double own
+    cdef int depth
+    for i in range(count):
+        out[i] = on_floor(tree, path.floor, symbols[i], 0 if tree.base is None else out[i])
+    for depth in range(1, path.depth + 1):
+        for i in range(count):
+            if find_own(&tree.cells, path.contexts + depth, symbols[i], &own):
+                out[i] = combine(tree, out[i], path.weights[depth] * own)
 
 
 cdef inline double gate_at(Tree tree, double mass) noexcept nogil:

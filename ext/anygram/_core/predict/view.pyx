@@ -6,13 +6,13 @@ With maps to classes, it is the class n-gram of Brown et al. (1992).
 """
 
 cimport cython
-from libc.stdlib cimport calloc, free
+from libc.stdlib cimport calloc, free, malloc
 
 import numpy as np
 
 from anygram._core.arrays cimport Buffer, append, count_up_to, next_place, open_groups
 from anygram._core.common cimport BREAK, MAX_CONTEXT, START, UNKNOWN, is_boundary, symbol_t
-from anygram._core.predict.predictor cimport Predictor, context_length
+from anygram._core.predict.predictor cimport Bare, Predictor, context_length
 from anygram._core.rng cimport Rng, uniform
 
 cdef enum:
@@ -140,6 +140,23 @@ cdef class View(Predictor):
                 out[i] *= self.shares[symbols[i]]
             symbols, out, count = symbols + size, out + size, count - size
         return 0
+
+    cdef int score_rows(self, Bare bare, double* out) noexcept nogil:
+        if self.targets == NULL:
+            return Predictor.score_rows(self, bare, out)
+        cdef Py_ssize_t i, cells = bare.count * bare.width, count = bare.edges[bare.count]
+        cdef symbol_t* mapped = <symbol_t*>malloc((cells + count) * sizeof(symbol_t))
+        if mapped == NULL:
+            return -1
+        shift(bare.rows, cells, self.contexts, self.gap, mapped)
+        shift(bare.symbols, count, self.targets, 0, mapped + cells)
+        cdef int status = self.part.score_rows(
+            Bare(mapped, bare.width, bare.count, bare.edges, mapped + cells), out
+        )
+        for i in range(count if status == 0 else 0):
+            out[i] *= self.shares[bare.symbols[i]]
+        free(mapped)
+        return status
 
     cdef int nominate(self, const symbol_t* here, double least, Buffer* symbols) noexcept nogil:
         cdef symbol_t buffer[LEAD]
