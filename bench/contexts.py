@@ -1,6 +1,7 @@
 """Whether reported context lengths are true, and what entropy costs."""
 
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -73,13 +74,16 @@ def phrases(bench: Bench) -> None:
 
 
 def entropy(bench: Bench) -> None:
-    heading("Surprisal with entropy, on one thread", "adapt", "µs a word", "largest error, bits")
+    heading("Surprisal with entropy", "adapt", "µs a word", "on one thread", "largest error, bits")
     model = bench.model("default")
     lines = bench.test_lines[:300]
     corpus = model.tokenizer.corpus(lines[:60])
     for adapt in None, "sequence":
         words = len(model.surprisal(lines, entropy=False)["bits"])
-        seconds = best(lambda a=adapt: model.surprisal(lines, adapt=a, threads=1), 2)
+        seconds = [
+            best(partial(model.surprisal, lines, adapt=adapt, threads=threads), 2)
+            for threads in (None, 1)
+        ]
         if adapt:
             blocks = adaptation.distributions(model.predictor, corpus, adapt)
             masses = (mass for _, block in blocks for mass in block if mass.any())
@@ -91,4 +95,4 @@ def entropy(bench: Bench) -> None:
             )
         exact = [-mass @ np.log2(np.maximum(mass, 1e-300)) for mass in masses]
         error = np.abs(model.surprisal(lines[:60], adapt=adapt)["entropy"] - exact).max()
-        row(adapt or "none", f"{1e6 * seconds / words:.0f}", f"{error:.4f}")
+        row(adapt or "none", *(f"{1e6 * each / words:.0f}" for each in seconds), f"{error:.4f}")

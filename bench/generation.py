@@ -21,11 +21,11 @@ SHAPES = [
 SEQUENCES, CONTEXTS = 300, 500
 
 
-def word_cost(model: ag.Model, **options: object) -> float:
+def word_cost(model: ag.Model, threads: int | None = 1, **options: object) -> float:
     """Microseconds for each word generated."""
 
     def draw() -> list[list[str]]:
-        return model.generate(count=SEQUENCES, seed=0, tokens=True, threads=1, **options)
+        return model.generate(count=SEQUENCES, seed=0, tokens=True, threads=threads, **options)
 
     words = sum(map(len, draw())) + SEQUENCES
     return 1e6 * best(draw, 2) / words
@@ -38,7 +38,8 @@ def rows(name: str, model: ag.Model, corpus: ag.Corpus, lines: list[str]) -> Non
     heading(name, "path", "ours", "a distribution", "ratio", "")
     for shape in SHAPES:
         shown = ", ".join(f"{option}={value}" for option, value in shape.items()) or "plain"
-        compare(f"a word, {shown}", word_cost(model, **shape), whole, "µs")
+        note = f"{word_cost(model, None, **shape):.3g} µs on all threads"
+        compare(f"a word, {shown}", word_cost(model, **shape), whole, "µs", note)
     compare("a word, max_copy=5", word_cost(model, max_copy=5, corpus=corpus), whole, "µs")
     compare("predict", each * best(lambda: list(map(model.predict, contexts))), whole, "µs")
     batch = best(lambda: model.predict_batch(contexts, threads=1))
