@@ -8,6 +8,7 @@ import pytest
 import anygram as ag
 from anygram.errors import OptionError
 from anygram.models import recommended
+from anygram.training.trees import budget
 from anygram.training.trees.holdout import Split
 
 
@@ -102,6 +103,14 @@ def test_a_larger_budget_gives_a_better_model_that_fits(model, corpus, english, 
     for size, message in ("10K", "vocabulary alone"), ("big", "such as 25M"):
         with pytest.raises(OptionError, match=message):
             ag.train(corpus, max_size=size)
+
+
+def test_a_genome_is_held_to_its_bytes_by_a_sample_of_the_shards(monkeypatch):
+    genome = "".join(np.random.default_rng(0).choice(list("ACGT"), 600_000))
+    monkeypatch.setattr(recommended, "QUICK_TOKENS", 100_000)
+    monkeypatch.setattr(recommended, "BYTES_A_BASE", 0.05)
+    monkeypatch.setattr(budget, "SAMPLED_TOKENS", 200_000)
+    assert 0.7 * 30_000 < ag.train([genome], unit="dna").arrays["cells"].nbytes < 1.1 * 30_000
 
 
 def test_order_caps_the_context(corpus):

@@ -19,7 +19,7 @@ from anygram.training.recurrent.member import Fitted, fit_member
 from anygram.training.recurrent.recipe import choose_recipe
 from anygram.training.run.job import Job, TrainOptions, training_job
 from anygram.training.run.limits import return_freed_memory
-from anygram.training.trees.budget import CLOSE, ROUGHLY, file_bytes, within
+from anygram.training.trees.budget import file_bytes, within
 from anygram.training.trees.calibration import LEVELS, Calibration, HeldOut
 from anygram.training.trees.forest import Forest, Text
 from anygram.training.trees.freezing import Selection
@@ -177,12 +177,12 @@ class _Training:
                 tuning.selection,
             )
             parts = [] if tuning.base is None else [tuning.base]
-        budget, close = self.spare_bytes, CLOSE
+        budget, rough = self.spare_bytes, False
         if budget is None and self.preset == "default" and len(self.job.corpus.vocabulary) < BASES:
-            budget, close = int(BYTES_A_BASE * max(len(ids), QUICK_TOKENS)), ROUGHLY
+            budget, rough = int(BYTES_A_BASE * max(len(ids), QUICK_TOKENS)), True
         if budget is not None:
             taken = sum(array.nbytes for part in parts for array in part.arrays.values())
-            selection = within(sampler.forest, estimate, selection, budget - taken, close)
+            selection = within(sampler.forest, estimate, selection, budget - taken, rough)
         settings, arrays = frozen(sampler, estimate, selection)
         if tuning is not None and parts:
             settings["base_weight"] = tuning.calibration.base_weight

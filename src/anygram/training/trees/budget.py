@@ -10,6 +10,7 @@ from anygram.training.trees.freezing import Estimate, Selection, frozen_bytes
 USUAL_WORTH, MOST_WORTH = 0.05, 1e12  # nats: where pruning begins to tell, and past any record's
 TRIALS = 8
 CLOSE, ROUGHLY = 0.98, 0.8  # of the budget
+SAMPLED_TOKENS = 1_000_000  # whose shards are enough to judge a rough budget by
 
 
 def file_bytes(size: str | int) -> int:
@@ -21,12 +22,17 @@ def file_bytes(size: str | int) -> int:
 
 
 def within(
-    forest: Forest, estimate: Estimate, selection: Selection, budget: int, close: float = CLOSE
+    forest: Forest, estimate: Estimate, selection: Selection, budget: int, rough: bool = False
 ) -> Selection:
-    """A selection that fits and comes `close`, by a search for `worth` on logarithmic scales."""
+    """A selection that fits and comes close, by a search for `worth` on logarithmic scales.
+
+    A `rough` budget is no promise, so a sample of the shards will do.
+    """
+    close = ROUGHLY if rough else CLOSE
+    every = (forest.tokens // SAMPLED_TOKENS) | 1 if rough else 1  # odd: bases come in fours
 
     def size_at(log_worth: float) -> int:
-        return frozen_bytes(forest, estimate, selection._replace(worth=math.exp(log_worth)))
+        return frozen_bytes(forest, estimate, selection._replace(worth=math.exp(log_worth)), every)
 
     low = high = math.log(selection.worth)  # too large a tree, and then one small enough
     too_large = small = size_at(low)

@@ -57,7 +57,8 @@ class HeldOut:
         each = np.eye(BY_DEPTH + 4)
         differences = each[4:BY_DEPTH] - each[: BY_DEPTH - 4]
         prior = PRIOR_PRECISION * np.eye(BY_DEPTH + 4)
-        prior += NEIGHBOUR_PRECISION * differences.T @ differences
+        # A matrix product would wake BLAS's threads, which then spin beside ours.
+        prior += NEIGHBOUR_PRECISION * np.einsum("ki,kj->ij", differences, differences)
 
         def at(shifts: Floats) -> tuple[Floats, float, Floats]:
             by_depth = shifts[:BY_DEPTH].reshape(-1, 4)[np.minimum(np.arange(len(start)), TIED)]

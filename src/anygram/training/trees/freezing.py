@@ -110,10 +110,14 @@ def freeze(forest: Forest, estimate: Estimate, selection: Selection = Selection(
     return Frozen(settings, arrays)
 
 
-def frozen_bytes(forest: Forest, estimate: Estimate, selection: Selection) -> int:
-    """The size that the tree's nodes would have, a little over. The shards stay as they are."""
+def frozen_bytes(forest: Forest, estimate: Estimate, selection: Selection, every: int = 1) -> int:
+    """The size that the tree's nodes would have, a little over. The shards stay as they are.
+
+    It is an estimate if only one shard in `every` is measured.
+    """
     order = _order(forest, estimate, selection)
-    size = sum(forest.store.read(_shard_bytes, order))
+    size, tokens = np.sum(list(forest.store.read(_measured, order, every)), axis=0).tolist()
+    size = size * forest.tokens // max(tokens, 1)
     return size if forest.ancestors is None else size + _shard_bytes(forest.ancestors, order)
 
 
@@ -163,6 +167,10 @@ def _freeze_shard(
         unigram[START] = 0
     home = int(shard.lineage[-1]) if len(shard.lineage) else 0
     return _Part(cells, np.concatenate([nodes, leaves]), home, ngrams, unigram)
+
+
+def _measured(shard: Shard, order: _Order, every: int) -> tuple[int, int]:
+    return (0, 0) if shard.number % every else (_shard_bytes(shard, order), len(shard.tokens))
 
 
 def _shard_bytes(shard: Shard, order: _Order) -> int:
