@@ -33,7 +33,7 @@ def order_evidence(forest: Forest) -> list[float]:
 def _log_factors(shard: Shard, symbols: int) -> Floats:
     """A column for each pseudo-count; a row for each depth, and again for opening contexts."""
     contexts = shard.contexts[len(shard.lineage) :]
-    contexts = contexts[contexts["depth"] < ORDERS]
+    contexts = contexts.compress(contexts["depth"] < ORDERS)
     rows = contexts["depth"] + ORDERS * ((contexts["symbol"] == START) & (contexts["depth"] > 0))
     widths = contexts["end_dish"].astype(np.int64) - contexts["first_dish"]
     dishes = np.arange(widths.sum()) + np.repeat(contexts["end_dish"] - widths.cumsum(), widths)

@@ -170,7 +170,9 @@ def _freeze_shard(
 
 
 def _measured(shard: Shard, order: _Order, every: int) -> tuple[int, int]:
-    return (0, 0) if shard.number % every else (_shard_bytes(shard, order), len(shard.tokens))
+    if shard.number // 2 % every:  # in pairs, or the threads would mostly wait on one
+        return 0, 0
+    return _shard_bytes(shard, order), len(shard.tokens)
 
 
 def _shard_bytes(shard: Shard, order: _Order) -> int:
