@@ -27,7 +27,6 @@ def test_vpylm_with_no_fixed_order_beats_order_5(vpylm):
     assert vpylm[None] <= min(140.0, vpylm[5])
 
 
-@pytest.mark.xfail(reason="a target not yet met: they tie, at 139.55 and 139.52", strict=False)
 def test_vpylm_with_no_fixed_order_is_no_worse_than_order_8(vpylm):
     assert vpylm[None] <= vpylm[8]
 
