@@ -107,7 +107,8 @@ class Shard:
         self.dishes["first_bin"] = (
             np.concatenate([own.sum() + borrowed.cumsum(), own.cumsum()]) - room
         )
-        self.bins, self.borrowed_bins = np.zeros(own.sum(), BIN), int(borrowed.sum())
+        # The spare bin gives an address to the last dishes, which may have no room of their own.
+        self.bins, self.borrowed_bins = np.zeros(own.sum() + 1, BIN), int(borrowed.sum())
         self.restaurants = np.zeros(len(self.contexts), RESTAURANT)
         self.endings = np.full(len(self.contexts), 0.5, np.float32)
         self.depths = np.full(len(self.tokens), UNSEATED, np.uint8)
