@@ -76,7 +76,7 @@ def timing(bench: Bench) -> None:
     _, tests, ours, improved, peer = decoders(bench)
     compiled = peer()
     words = sorted({w for text in tests["noisy"].references for w in text.split() if len(w) > 4})
-    hot = np.random.default_rng(0).choice(words, HOT_WORDS, replace=False).tolist()
+    hot = np.random.default_rng(0).permutation(words)[:HOT_WORDS].tolist()
     heading("Decoding speech", "path", "anygram", "peer", "ratio", "the peer is")
     for name, speech in tests.items():
         plain, other = speech.seconds(ours.decode, 2), speech.seconds(compiled.decode, 1)
@@ -84,7 +84,7 @@ def timing(bench: Bench) -> None:
         slower = speech.seconds(improved.decode, 1)
         compare(f"{name}, default model", slower, other, note="ctc-beam-decoder, 4-gram")
         warm = speech.seconds(partial(ours.decode, hotwords=hot), 2)
-        compare(f"{name}, {HOT_WORDS} hot words", warm, plain, note="anygram with none")
+        compare(f"{name}, {len(hot)} hot words", warm, plain, note="anygram with none")
 
 
 def word_errors(bench: Bench) -> None:
