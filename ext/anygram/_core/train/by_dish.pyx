@@ -13,7 +13,7 @@ import numpy as np
 from anygram._core.common cimport MAX_CONTEXT, prefetch
 from anygram._core.rng cimport Rng, seeded
 from anygram._core.train.seating cimport (
-    Likelihood, observe, new_table_weight, old_table_weight, seat, unseat,
+    Likelihood, new_table_weight, observe, old_table_weight, prefetch_beyond, seat, unseat,
 )
 from anygram._core.train.shard cimport Bin, Context, Dish, Hyper, Restaurant, Shard
 
@@ -85,8 +85,7 @@ def sweep(
             for dish in range(context.first_dish, context.end_dish):
                 if dish + 2 * AHEAD < shard.dishes.shape[0]:
                     prefetch(dishes + dishes[dish + 2 * AHEAD].parent)
-                    prefetch(&shard.bins[dishes[dishes[dish + AHEAD].parent].first_bin])
-                    prefetch(dishes + dishes[dishes[dish + AHEAD].parent].parent)
+                    prefetch_beyond(dishes, &shard.bins[0], dishes[dish + AHEAD].parent)
                 parent, alone = dish, alone - dishes[dish].customers
                 for level in range(context.depth, -1, -1):
                     line.dishes[level], parent = dishes + parent, dishes[parent].parent

@@ -17,7 +17,7 @@ import numpy as np
 from anygram._core.common cimport MAX_CONTEXT, prefetch
 from anygram._core.rng cimport Rng, seeded, uniform
 from anygram._core.train.seating cimport (
-    Likelihood, new_table_weight, observe, old_table_weight, seat, unseat,
+    Likelihood, new_table_weight, observe, old_table_weight, prefetch_beyond, seat, unseat,
 )
 from anygram._core.train.shard cimport (
     HELD_OUT, UNSEATED, Bin, Context, Dish, Hyper, Restaurant, Shard, StopPrior, Token, deepest,
@@ -186,12 +186,6 @@ cdef inline int settle(
             reaching = passing
     unchosen(chain, token, depth, -1)
     return depth
-
-
-cdef inline void prefetch_beyond(Dish* dishes, Bin* bins, uint32_t index) noexcept nogil:
-    """Asks for what a dish leads to: its parent, and its tables."""
-    prefetch(dishes + dishes[index].parent)
-    prefetch(bins + dishes[index].first_bin)
 
 
 cdef double sweep_tokens(

@@ -6,6 +6,7 @@ The process is Teh's (2006); the histogram is from Blunsom, Cohn, Goldwater and 
 from libc.math cimport log
 from libc.stdint cimport uint32_t
 
+from anygram._core.common cimport prefetch
 from anygram._core.rng cimport Rng, uniform
 from anygram._core.train.shard cimport Bin, Dish, Hyper, Restaurant
 
@@ -31,6 +32,12 @@ cdef inline double new_table_weight(
 ) noexcept nogil:
     """Per unit of the parent's probability of the dish."""
     return hyper.strength + hyper.discount * restaurant.tables
+
+
+cdef inline void prefetch_beyond(Dish* dishes, Bin* bins, uint32_t index) noexcept nogil:
+    """Asks for what a dish leads to: its parent, and its tables."""
+    prefetch(dishes + dishes[index].parent)
+    prefetch(bins + dishes[index].first_bin)
 
 
 cdef inline void add_table(Dish* dish, Bin* bins, uint32_t size) noexcept nogil:
